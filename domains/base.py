@@ -1,0 +1,141 @@
+"""What every domain provides: stimuli for learners, and a geometry for scoring."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from attrs import frozen
+from numpy.typing import ArrayLike
+
+from domains.errors import InputError, listed, unknown
+from domains.stimuli import Floats, Integers, Picture, Stimuli, format_numbers
+from domains.transform import Transform
+
+MAX_STIMULI = 3000
+
+
+def check_size(count: int) -> None:
+    """Refuse a domain too small to partition, or too large for its bound to be solved."""
+    if not 2 <= count <= MAX_STIMULI:
+        raise InputError(f"A domain holds from 2 to {MAX_STIMULI:,} stimuli, and this one has {count:,}.")
+
+
+@frozen(eq=False, kw_only=True)
+class Geometry:
+    """All that scores and figures need of a domain, as plain data that a run stores."""
+
+    kind: str
+    ids: tuple[str, ...]
+    coordinates: Floats | None = None  # (n, d)
+    similarity: Floats | None = None  # (n, n); where given, its rows are the meanings
+    sigma: float | None = None
+    weights: Floats | None = None  # (n,) the domain's own need, unnormalised
+    grid: Integers | None = None  # (n, 2) row and column in a mode map
+    colors: Floats | None = None  # (n, 3) sRGB
+    rotations: Integers | None = None  # (r, n) the stimulus whose label each takes, for shifts 1 to r
+
+
+class Domain:
+    """A set of stimuli. A subclass sets `ids`, `coordinates` (n, d) and `sigma`; the rest is optional."""
+
+    kind: str = "custom"
+    ids: Sequence[str]
+    coordinates: ArrayLike | None = None
+    sigma: float | None = None
+    similarity: ArrayLike | None = None
+    weights: ArrayLike | None = None
+    grid: ArrayLike | None = None
+    colors: ArrayLike | None = None
+    rotations: ArrayLike | None = None
+
+    shows: tuple[str, ...] = ("numbers",)
+    show: str = "numbers"
+    vocabulary_sizes: tuple[int, ...] = (2, 3, 4)
+    references: tuple[str, ...] = ()
+    naming_labels: tuple[str, ...] | None = None
+
+    @property
+    def default_need(self) -> str:
+        return "uniform" if self.weights is None else "domain"
+
+    def feature_values(self, show: str) -> ArrayLike | None:
+        """The (n, f) numbers that a numeric learner sees."""
+        return self.coordinates
+
+    def appearance(self, show: str) -> Floats | Sequence[str | Picture] | None:
+        """What stands in a prompt: texts, pictures or (n, f) numbers. None prints the features."""
+        return None
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        name = type(self).__name__
+        if not hasattr(self, "ids"):
+            raise InputError(f"The domain {name} must set `ids`, one name a stimulus.")
+        ids = tuple(map(str, self.ids))
+        check_size(len(ids))
+        if twice := [id_ for id_, count in Counter(ids).items() if count > 1]:
+            raise InputError(f"Stimulus ids must differ, but these repeat: {listed(twice)}.")
+        if self.similarity is None and self.coordinates is None:
+            raise InputError(f"The domain {name} needs `coordinates` or a `similarity` matrix.")
+        if self.similarity is None and not (self.sigma is not None and 0 < self.sigma < np.inf):
+            raise InputError(
+                f"The domain {name} needs a positive `sigma`: the width of a meaning, in the units of its "
+                "coordinates. It has no default, because it decides the scores."
+            )
+        similarity = self._rows("similarity", self.similarity, len(ids))
+        if similarity is not None and ((similarity < 0).any() or (similarity.sum(axis=1) == 0).any()):
+            raise InputError("A similarity matrix has no negative entry, and a positive one in each row.")
+        weights = self._rows("weights", self.weights, 1)
+        grid = self._rows("grid", self.grid, 2)
+        if grid is not None and ((grid % 1).any() or len(np.unique(grid, axis=0)) < len(grid)):
+            raise InputError("A grid gives each stimulus its own row and column, as whole numbers.")
+        return Geometry(
+            kind=self.kind,
+            ids=ids,
+            coordinates=self._rows("coordinates", self.coordinates),
+            similarity=similarity,
+            sigma=self.sigma if similarity is None else None,
+            weights=None if weights is None else weights[:, 0],
+            grid=None if grid is None else (grid - grid.min(axis=0)).astype(np.intp),
+            colors=self._rows("colors", self.colors, 3),
+            rotations=None if self.rotations is None else np.asarray(self.rotations, np.intp),
+        )
+
+    def stimuli(self, show: str | None = None, transform: Transform | None = None) -> Stimuli:
+        """Present the stimuli in one of `shows` (by default `show`)."""
+        show = show or self.show
+        if show not in self.shows:
+            raise unknown("show", show, self.shows)
+        geometry = self.geometry
+        nothing = np.empty((len(geometry.ids), 0))
+        features = self._rows("features", self.feature_values(show))
+        if features is None:
+            features = nothing
+        appearance = self.appearance(show)
+        shown = features if appearance is None else appearance
+        if len(shown) != len(geometry.ids) or shown is nothing:
+            raise InputError(f"The domain {type(self).__name__} must have one {show!r} for each stimulus.")
+        if transform is not None:
+            if not isinstance(shown, np.ndarray):
+                raise InputError(f"A transform changes numbers, so it cannot go with show = {show!r}.")
+            features, shown = transform(features), transform(shown)
+        features.flags.writeable = False
+        if isinstance(shown, np.ndarray):
+            shown = [format_numbers(row) for row in shown]
+        coordinates = nothing if geometry.coordinates is None else geometry.coordinates
+        return Stimuli(geometry.ids, shown, features, coordinates)
+
+    def _rows(self, name: str, values: ArrayLike | None, width: int | None = None) -> Floats | None:
+        """Check that `values` has a finite row for each stimulus, and return a read-only copy."""
+        if values is None:
+            return None
+        rows = np.array(values, dtype=float)
+        rows = rows[:, None] if rows.ndim == 1 else rows
+        wanted = (len(self.ids), width or "any")
+        if rows.ndim != 2 or len(rows) != len(self.ids) or width not in (None, rows.shape[1]):
+            raise InputError(f"The domain's {name} must have shape {wanted}, not {rows.shape}.")
+        if not np.isfinite(rows).all():
+            raise InputError(f"The domain's {name} must be finite numbers.")
+        rows.flags.writeable = False
+        return rows

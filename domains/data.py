@@ -1,0 +1,89 @@
+"""The public data files: where they come from, and where they are kept."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from attrs import frozen
+from platformdirs import user_data_path
+
+from domains.errors import InputError
+
+
+@frozen
+class DataFile:
+    """A file at a fixed commit of a public GitHub repository."""
+
+    repository: str
+    commit: str
+    path: str
+    sha256: str
+    credit: str
+
+    @property
+    def url(self) -> str:
+        return f"https://raw.githubusercontent.com/{self.repository}/{self.commit}/{self.path}"
+
+    @property
+    def local(self) -> Path:
+        """Its place in the folder that `IICLL_DATA` names, or else in the user's data folder."""
+        folder = Path(os.environ.get("IICLL_DATA") or user_data_path("iicll")).expanduser()
+        return folder / Path(self.path).name
+
+    def is_present(self) -> bool:
+        return self.local.is_file() and hashlib.sha256(self.local.read_bytes()).hexdigest() == self.sha256
+
+    def fetch(self) -> Path:
+        """Return the checked file, downloading it if it is absent or damaged."""
+        if self.is_present():
+            return self.local
+        import pooch
+
+        try:
+            pooch.retrieve(self.url, f"sha256:{self.sha256}", self.local.name, self.local.parent)
+        except (OSError, ValueError) as error:
+            state = "damaged" if self.local.exists() else "missing"
+            raise InputError(
+                f"{self.local.name} is {state} and could not be downloaded ({type(error).__name__}). "
+                f"Save {self.url} as {self.local}, or set IICLL_DATA to a folder that holds it. "
+                'To run without public data, set need = "uniform" and references = [] under [scoring].'
+            ) from error
+        return self.local
+
+
+WCS_ARCHIVE = DataFile(
+    "rohit-gupta/color-categorization-games",
+    "fff9d0faac87341fadceb747ea0daf1e93149bfb",
+    "WCS-Data-20110316.zip",
+    "6708e7edf8ee7fa65977b545bc8cb28b0918e8ab235d21527f140e4d95aae19a",
+    "World Color Survey data archives (Cook, Kay and Regier)",
+)
+WCS_LANGUAGES = DataFile(
+    "jvosten/wcs",
+    "f4769b9f2faa2ebd907fc91a65982f49f28146e2",
+    "data-raw/wcs_iso_codes.csv",
+    "90da94aaf5d396b1e5524e1a5a155faec2cdc89207f9b8301592f72696e9181f",
+    "Names of the WCS languages (jvosten/wcs, CC BY 4.0)",
+)
+COLOR_NEED = DataFile(
+    "CLMBRs/ultk",
+    "b852ce8777c01965b5f2afc58cbafb86a56fe8c6",
+    "src/examples/colors/data/zkrt18_prior.npy",
+    "9bfd628d5d0d9af9b62b91c0461150cdc9b5a65319c7eef90421fd314ea9cab7",
+    "Need prior of Zaslavsky, Kemp, Regier and Tishby (2018)",
+)
+MARJIEH_ENGLISH = DataFile(
+    "computational-audition/LLM-psychophysics",
+    "b53699d1df8628f7d4960a5796a2f4140e1cc65c",
+    "analysis/color-naming-analysis/data/export_gb_color_no_color_blind.csv",
+    "215d4a5c5941e1c5c0708e90bba7ff3fedf4b934806c28c07c5ed2db36d5c5ec",
+    "English colour naming of Marjieh et al. (2024), a substitute for Lindsey and Brown (2014)",
+)
+CARR_CHAINS = DataFile(
+    "jwcarr/shepard",
+    "6a3dc0970bd0b90744e566eda98fa7d16158471f",
+    "data/experiments/exp2_chains.json",
+    "cf21e46449be5b174d0d45b0d0980e309af557d4802bd910d921951b42807eda",
+    "Human chains of Carr, Smith, Culbertson and Kirby (2020, CC BY 4.0)",
+)
+FILES = (WCS_ARCHIVE, WCS_LANGUAGES, COLOR_NEED, MARJIEH_ENGLISH, CARR_CHAINS)

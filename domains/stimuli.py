@@ -1,0 +1,112 @@
+"""Stimuli as a learner meets them."""
+
+import base64
+import hashlib
+import io
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
+
+import numpy as np
+from attrs import frozen
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.intp]
+Aspect: TypeAlias = Literal["shown", "features", "coordinates"]
+
+
+def format_numbers(values: Iterable[float]) -> str:
+    """Print as the paper does: at most 8 decimals, `0.0` for zero, never an exponent."""
+    # Adding 0.0 turns a negative zero into zero.
+    rounded = (round(float(value), 8) + 0.0 for value in values)
+    return f"[{', '.join(np.format_float_positional(value, trim='0') for value in rounded)}]"
+
+
+@frozen(eq=False, slots=False)
+class Picture:
+    """An image stimulus. It is rendered on first use, and once."""
+
+    render: Callable[[], bytes]
+    mime_type: str = "image/png"
+
+    @classmethod
+    def of_pixels(cls, draw: Callable[[], NDArray[np.uint8]]) -> Self:
+        """A PNG of the (height, width, 3) array that `draw` returns."""
+
+        def render() -> bytes:
+            from PIL import Image
+
+            buffer = io.BytesIO()
+            Image.fromarray(draw()).save(buffer, "PNG")
+            return buffer.getvalue()
+
+        return cls(render)
+
+    @cached_property
+    def data(self) -> bytes:
+        """The encoded file."""
+        return self.render()
+
+    @cached_property
+    def data_url(self) -> str:
+        return f"data:{self.mime_type};base64,{base64.b64encode(self.data).decode()}"
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the pixels, which a newer PNG encoder leaves as it is."""
+        image = self.image()
+        return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
+
+    def image(self) -> "Image":
+        """Decode to RGB, with white behind any transparency."""
+        from PIL import Image
+
+        decoded = Image.open(io.BytesIO(self.data)).convert("RGBA")
+        return Image.alpha_composite(Image.new("RGBA", decoded.size, "white"), decoded).convert("RGB")
+
+
+@frozen(eq=False)
+class Stimulus:
+    """One thing to label.
+
+    `shown` stands in a language model's prompt. `features` (f,) is what a numeric learner sees,
+    and `coordinates` (d,) is the place in perceptual space; either is empty where the domain has none.
+    """
+
+    id: str
+    index: int
+    shown: str | Picture
+    features: Floats
+    coordinates: Floats
+
+
+@frozen(eq=False, slots=False)
+class Stimuli:
+    """A domain's stimuli in one presentation, in the domain's order: features (n, f), coordinates (n, d)."""
+
+    ids: Sequence[str]
+    shown: Sequence[str | Picture]
+    features: Floats
+    coordinates: Floats
+
+    @cached_property
+    def items(self) -> tuple[Stimulus, ...]:
+        return tuple(
+            map(Stimulus, self.ids, range(len(self.ids)), self.shown, self.features, self.coordinates)
+        )
+
+    @property
+    def has_pictures(self) -> bool:
+        return any(isinstance(shown, Picture) for shown in self.shown)
+
+    def digest(self, aspect: Aspect) -> str:
+        """Hash one aspect by content. Numbers count to the 8 decimals that a prompt holds."""
+        if aspect == "shown":
+            lines = [shown.digest if isinstance(shown, Picture) else shown for shown in self.shown]
+        else:
+            lines = [format_numbers(row) for row in getattr(self, aspect)]
+        return hashlib.sha256("\0".join(lines).encode()).hexdigest()[:16]

@@ -1,0 +1,93 @@
+"""A user's own domain, read from one table."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+from attrs import evolve
+
+from domains.base import Domain, check_size
+from domains.errors import InputError, listed
+from domains.sheets import read_sheet
+from domains.stimuli import Floats, Picture
+
+PORTABLE_FORMATS = ("PNG", "JPEG", "WEBP")
+
+
+class TableDomain(Domain):
+    """One row a stimulus. Apart from `path`, `similarity`, `sigma` and `show`, settings name columns.
+
+    A learner is shown the `features` as `numbers`, the `text` column, or the `image` file (relative to
+    the table). Scores use `coordinates` (by default the features) with `sigma`, or else `similarity`: a
+    second table with the `id` column and a column for each stimulus.
+    """
+
+    kind = "table"
+
+    def __init__(
+        self,
+        path: Path,
+        *,
+        id: str,
+        features: Sequence[str] = (),
+        coordinates: Sequence[str] = (),
+        sigma: float | None = None,
+        similarity: Path | None = None,
+        text: str | None = None,
+        image: str | None = None,
+        need: str | None = None,
+        grid: tuple[str, str] | None = None,
+        show: str | None = None,
+    ) -> None:
+        displays = {"numbers": features, "text": text, "image": image}
+        self.shows = tuple(name for name, columns in displays.items() if columns)
+        if not self.shows:
+            raise InputError("A table domain needs something to show: set `features`, `text` or `image`.")
+        if similarity and sigma is not None:
+            raise InputError("A similarity matrix gives the meanings itself, so `sigma` has no use with it.")
+        self.show, self.sigma = show or self.shows[0], sigma
+        columns = [id, *features, *coordinates, *(grid or ()), *filter(None, (text, image, need))]
+        sheet = read_sheet(Path(path), list(dict.fromkeys(columns)))
+        check_size(len(sheet.rows))
+        self.ids = sheet.texts(id)
+        self._features = sheet.numbers(features) if features else None
+        self._texts = sheet.texts(text) if text else []
+        self._images = [sheet.path.parent / name for name in sheet.texts(image)] if image else []
+        self.coordinates = sheet.numbers(coordinates) if coordinates else self._features
+        self.weights = sheet.numbers([need]) if need else None
+        self.grid = sheet.numbers(grid) if grid else None
+        self.similarity = self._read_similarity(Path(similarity), id) if similarity else None
+
+    def _read_similarity(self, path: Path, id: str) -> Floats:
+        # pandas and R leave the corner above the row names empty.
+        sheet = read_sheet(path, [id], also=lambda names: "" in names and len(names) > len(self.ids))
+        if id not in sheet:
+            sheet = evolve(sheet, header=[id, *sheet.header[1:]])
+        names = sheet.texts(id)
+        if sorted(names) != sorted(self.ids):
+            odd = listed(sorted(set(names) ^ set(self.ids))) or "repeated rows"
+            raise InputError(f"{path} must have one row for each stimulus. It differs in: {odd}.")
+        row = {name: position for position, name in enumerate(names)}
+        return sheet.numbers(self.ids)[[row[id_] for id_ in self.ids]]
+
+    def feature_values(self, show: str) -> Floats | None:
+        return self._features
+
+    def appearance(self, show: str) -> Sequence[str | Picture] | None:
+        if show == "image":
+            return [_picture(path) for path in self._images]
+        return self._texts if show == "text" else None
+
+
+def _picture(path: Path) -> Picture:
+    from PIL import Image
+
+    try:
+        data = path.read_bytes()
+        with Image.open(io.BytesIO(data)) as image:
+            image.load()
+    except (OSError, Image.DecompressionBombError) as error:
+        raise InputError(f"Cannot read the image {path}: {error}.") from error
+    if image.format not in PORTABLE_FORMATS:
+        raise InputError(f"{path} is a {image.format} image. Models take {listed(PORTABLE_FORMATS)}.")
+    return Picture(lambda: data, Image.MIME[image.format])
