@@ -1,0 +1,33 @@
+"""Learners, their memory and their prompts."""
+
+from agents.base import Agent, VectorAgent
+from agents.baselines import ExemplarAgent, NearestNeighborAgent, PrototypeAgent
+from agents.context import Briefing, Context, Prices, Usage
+from agents.errors import AgentStopped, ChainStopped
+from agents.language import LanguageAgent
+from agents.memory import SlidingWindow
+from agents.prompts import Message, Wording
+from agents.trials import Choice, Lesson, Place, Trial, Turn
+
+__all__ = [
+    "Agent",
+    "AgentStopped",
+    "Briefing",
+    "ChainStopped",
+    "Choice",
+    "Context",
+    "ExemplarAgent",
+    "LanguageAgent",
+    "Lesson",
+    "Message",
+    "NearestNeighborAgent",
+    "Place",
+    "Prices",
+    "PrototypeAgent",
+    "SlidingWindow",
+    "Trial",
+    "Turn",
+    "Usage",
+    "VectorAgent",
+    "Wording",
+]

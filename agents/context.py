@@ -1,0 +1,77 @@
+"""What a run tells a learner beforehand, and lends to it while it works."""
+
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Protocol, TypeVar
+
+from attrs import Factory, define, field, frozen
+from attrs.validators import ge
+
+from agents.trials import Lesson, Trial
+from domains import Stimuli
+
+T = TypeVar("T")
+
+
+@define
+class Briefing:
+    """The work ahead, for checks before anything is loaded or spent.
+
+    `lessons` has one lesson of the real size for each vocabulary, and `history` is the most turns that a
+    trial will hold. `recorded` is what `prepare` returned when the run began, and what was `record`ed since.
+    When `planning`, a check that needs a missing key or the network is listed in `unchecked`, not raised.
+    """
+
+    stimuli: Stimuli
+    lessons: tuple[Lesson, ...]
+    history: int
+    recorded: Mapping[str, Any] = Factory(dict)
+    planning: bool = False
+    unchecked: list[str] = Factory(list)
+
+
+@frozen
+class Usage:
+    """The tokens of one call. `input` includes `cached`; `output` does not include `thinking`."""
+
+    input: int = 0
+    output: int = 0
+    thinking: int = 0
+    cached: int = 0
+
+
+@frozen(kw_only=True)
+class Prices:
+    """Money for a million tokens. Thinking is billed as output, and cached input as input unless given."""
+
+    input: float = field(validator=ge(0))
+    output: float = field(validator=ge(0))
+    cached: float | None = None
+
+    def cost(self, usage: Usage) -> float:
+        cached = self.input if self.cached is None else self.cached
+        read = (usage.input - usage.cached) * self.input + usage.cached * cached
+        return (read + (usage.output + usage.thinking) * self.output) / 1e6
+
+
+class Context(Protocol):
+    """One condition's link to the run."""
+
+    async def share(self, key: Hashable, open: Callable[[], AbstractAsyncContextManager[T]]) -> T:
+        """The one resource under `key`, opened on first request and closed after its last user."""
+
+    def record(self, name: str, value: Any) -> None:
+        """Keep a JSON fact in the manifest. It comes back in `Briefing.recorded`."""
+
+    async def begin_call(self, trial: Trial | None, expected: Usage) -> int:
+        """Book one paid attempt durably, just before it is sent, and return its number.
+
+        Raises `AgentStopped` if the budget does not allow it, or if the run is stopping.
+        """
+
+    def end_call(self, call: int, outcome: str, usage: Usage | None = None) -> None:
+        """Close a booked attempt as `ok`, or with a short name for what went wrong.
+
+        A stopping run waits for open calls, then cancels. So await nothing between this and
+        returning the `Choice`, or a paid answer can be lost.
+        """

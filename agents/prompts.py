@@ -1,0 +1,107 @@
+"""The one place where a trial becomes messages. Back ends only translate them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Literal, TypeAlias
+
+from attrs import frozen
+
+from agents.trials import Trial
+from domains import InputError, Picture, Stimulus
+
+Part: TypeAlias = str | Picture
+_SLOT = re.compile(r"(\{\w*\})")
+
+
+@frozen
+class Message:
+    """One turn. Neighbouring texts are joined, so a turn without pictures has a single part."""
+
+    role: Literal["user", "assistant"]
+    parts: tuple[Part, ...]
+
+    @property
+    def text(self) -> str:
+        return "".join(part for part in self.parts if isinstance(part, str))
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [part for part in self.parts if isinstance(part, Picture)]
+
+
+@frozen(kw_only=True)
+class Wording:
+    """The prompts, by default the paper's. `hint` stands before each stimulus, as `rgb=` did there."""
+
+    example: str = "Features: {stimulus} -> Label: {label}"
+    instruction: str = ""
+    acknowledgement: str = "OK."
+    question: str = (
+        "Based on the preceding examples, what is the label that best describes this? Do not give any "
+        "explanation, and limit your response to exactly one word from this list of labels: {labels}.\n"
+        "Features: {stimulus} -> Label: "
+    )
+    naming: str = (
+        "What color is this {stimulus}? You may only use one of the following allowed labels: {labels}. "
+        "Please provide only a single label from the list just provided. Do not give any explanation."
+    )
+    hint: str = ""
+
+    def __attrs_post_init__(self) -> None:
+        for name, required, optional in (
+            ("example", {"{stimulus}", "{label}"}, set()),
+            ("question", {"{stimulus}"}, {"{labels}"}),
+            ("naming", {"{stimulus}"}, {"{labels}"}),
+        ):
+            slots = set(_SLOT.findall(getattr(self, name)))
+            if missing := required - slots:
+                raise InputError(f"wording.{name} must contain {' and '.join(sorted(missing))}.")
+            if strange := slots - required - optional:
+                valid = ", ".join(sorted(required | optional))
+                raise InputError(f"wording.{name} has the unknown slot {min(strange)}. Valid: {valid}.")
+        if not self.acknowledgement.strip():
+            raise InputError("wording.acknowledgement cannot be empty: some models need alternating turns.")
+
+    def messages(self, trial: Trial) -> list[Message]:
+        """The examples, the remembered turns and the question, with roles alternating from the user's."""
+        labels = repr(list(trial.labels))
+        if not trial.examples:
+            return [Message("user", _joined(self._fill(self.naming, trial.stimulus, labels=labels)))]
+        lines: list[Part] = [self.instruction, "\n"] if self.instruction else []
+        for example in trial.examples:
+            lines += [*self._fill(self.example, example.stimulus, label=example.label), "\n"]
+        messages = [Message("user", _joined(lines[:-1])), Message("assistant", (self.acknowledgement,))]
+        for turn in trial.history:
+            messages.append(Message("user", _joined(self._fill(self.question, turn.stimulus, labels=labels))))
+            messages.append(Message("assistant", (turn.label,)))
+        return [*messages, Message("user", _joined(self._fill(self.question, trial.stimulus, labels=labels)))]
+
+    def _fill(self, template: str, stimulus: Stimulus, **texts: str) -> list[Part]:
+        """Fill the slots in one pass, so that braces in a label or a stimulus stay text."""
+        slots: dict[str, list[Part]] = {f"{{{name}}}": [text] for name, text in texts.items()}
+        slots["{stimulus}"] = [self.hint, stimulus.shown]
+        return [part for piece in _SLOT.split(template) for part in slots.get(piece, [piece])]
+
+
+def _joined(parts: Iterable[Part]) -> tuple[Part, ...]:
+    joined: list[Part] = []
+    for is_text, run in groupby((part for part in parts if part != ""), lambda part: isinstance(part, str)):
+        joined += ["".join(map(str, run))] if is_text else run
+    return tuple(joined)
+
+
+def without_roles(messages: Sequence[Message]) -> Message:
+    """The same prompt as one text, for a base model.
+
+    Turns are joined by newlines, the acknowledgement is left out, and an answer follows its question
+    after exactly one space. That space belongs to the label, so the text ends without it.
+    """
+    parts: list[Part] = []
+    for position, message in enumerate(messages):
+        if message.role == "user":
+            *body, last = message.parts
+            parts += ["\n" * bool(parts), *body, last.rstrip(" ") if isinstance(last, str) else last]
+        elif position > 1:
+            parts += [" ", *message.parts]
+    return Message("user", _joined(parts))
