@@ -1,0 +1,81 @@
+"""Entropy, and the two axes of the information plane. Everything is in bits."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from metrics.checks import Floats, checked_meanings, checked_need
+from metrics.systems import Batch, Score, Words
+
+# A product of two numbers above this is a normal float; subnormal ones slow arithmetic many times over.
+NEGLIGIBLE = 1e-100
+# Information under this many bits is rounding error.
+NO_INFORMATION = 1e-12
+
+
+def surprisal_terms(probabilities: Floats) -> Floats:
+    """-p log2 p, elementwise, with 0 at p = 0."""
+    terms = np.maximum(probabilities, NEGLIGIBLE)
+    np.log2(terms, out=terms)
+    terms *= probabilities
+    return np.negative(terms, out=terms)
+
+
+def entropy(probabilities: Floats) -> Floats:
+    """-sum p log2 p along the last axis."""
+    logs = np.maximum(probabilities, NEGLIGIBLE)
+    return -np.vecdot(probabilities, np.log2(logs, out=logs))
+
+
+def mutual_information(joint: Floats) -> Floats:
+    """I(X;Y) of joint distributions (..., x, y)."""
+    marginals = entropy(joint.sum(axis=-1)) + entropy(joint.sum(axis=-2))
+    return denoised(marginals - entropy(joint).sum(axis=-1))
+
+
+def denoised(bits: Floats) -> Floats:
+    """Exactly 0 where information is only rounding error, which can be negative."""
+    return np.where(bits > NO_INFORMATION, bits, 0.0)
+
+
+def source(meanings: Floats, need: Floats) -> Floats:
+    """The joint distribution p(m, u)."""
+    joint = need[:, None] * meanings
+    joint[joint < NEGLIGIBLE] = 0
+    return joint
+
+
+def complexity_of(words: Words, need: Floats, hard: bool) -> Floats:
+    """H(W) - H(W|M) for each system."""
+    terms = surprisal_terms(words.rows @ need)
+    if not hard:
+        terms -= surprisal_terms(words.rows) @ need
+    return denoised(words.total(terms))
+
+
+def accuracy_of(words: Words, joint: Floats) -> Floats:
+    """H(U) - H(U|W) for each system, given p(m, u)."""
+    heard = words.rows @ joint
+    return denoised(
+        entropy(joint.sum(axis=0)) - words.total(entropy(heard) - surprisal_terms(heard.sum(axis=1)))
+    )
+
+
+def complexity(systems: ArrayLike, need: ArrayLike) -> Score:
+    """I(M;W) = sum p(m) q(w|m) log2 (q(w|m) / q(w))."""
+    prior = checked_need(need)
+    batch = Batch.of(systems, len(prior))
+    bits = np.empty(len(batch))
+    for span in batch.spans(batch.width * batch.stimuli):
+        bits[span] = complexity_of(batch[span].words(), prior, batch.hard)
+    return batch.shaped(bits)
+
+
+def accuracy(systems: ArrayLike, meanings: ArrayLike, need: ArrayLike) -> Score:
+    """I(W;U), where p(w, u) = sum over m of p(m) q(w|m) m(u)."""
+    prior = checked_need(need)
+    joint = source(checked_meanings(meanings, prior), prior)
+    batch = Batch.of(systems, len(prior))
+    bits = np.empty(len(batch))
+    for span in batch.spans(batch.width * batch.stimuli):
+        bits[span] = accuracy_of(batch[span].words(), joint)
+    return batch.shaped(bits)
