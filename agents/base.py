@@ -18,7 +18,12 @@ from domains.stimuli import Aspect, Integers
 Tag: TypeAlias = str | int | float | bool
 
 # These are class attributes too, so a subclass may set its own, or write an `__init__` that skips ours.
-COMMON_SETTINGS = {"memory": SlidingWindow(), "show": None, "transform": None, "tags": MappingProxyType({})}
+COMMON_SETTINGS: dict[str, Any] = {
+    "memory": SlidingWindow(),
+    "show": None,
+    "transform": None,
+    "tags": MappingProxyType({}),
+}
 
 
 def _of_class(name: str) -> Any:

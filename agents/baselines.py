@@ -31,7 +31,7 @@ class DistanceAgent(VectorAgent):
 
     @abstractmethod
     def weights(self, points: Floats, examples: Floats, members: Floats) -> Floats:
-        """Unnormalised P(word) (m, k) for `points` (m, d), from `examples` (e, d) and one-hot `members` (e, k)."""
+        """Word weights (m, k) for `points` (m, d), from `examples` (e, d), one-hot `members` (e, k)."""
 
     @property
     def perceives(self) -> tuple[Aspect, ...]:

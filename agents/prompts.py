@@ -87,7 +87,8 @@ class Wording:
 def _joined(parts: Iterable[Part]) -> tuple[Part, ...]:
     joined: list[Part] = []
     for is_text, run in groupby((part for part in parts if part != ""), lambda part: isinstance(part, str)):
-        joined += ["".join(map(str, run))] if is_text else run
+        pieces = list(run)
+        joined += ["".join(map(str, pieces))] if is_text else pieces
     return tuple(joined)
 
 

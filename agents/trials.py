@@ -46,7 +46,7 @@ class Trial:
     labels: tuple[str, ...]
     examples: tuple[Turn, ...] = ()
     history: tuple[Turn, ...] = ()
-    place: Place = Place()  # noqa: RUF009 (frozen)
+    place: Place = Place()
     phase: Phase = "production"
     position: int = 0
 

@@ -150,7 +150,7 @@ def read_naming_table(path: Path, geometry: Geometry) -> Reference:
     systems = list(map(tidy, sheet.texts("system"))) if "system" in sheet else [path.stem] * len(labels)
     counts = sheet.numbers(["count"])[:, 0] if "count" in sheet else np.ones(len(labels))
     if (wrong := ~(np.isfinite(counts) & (counts >= 0))).any():
-        raise InputError(f"{path}, line {sheet.lines[wrong.argmax()]}: a count must be 0 or more.")
+        raise InputError(f"{path}, line {sheet.lines[int(wrong.argmax())]}: a count must be 0 or more.")
     names = {name: index for index, name in enumerate(dict.fromkeys(systems))}
     _refuse_case_twins(path, "systems", {("", name) for name in names})
     _refuse_case_twins(path, "labels", set(zip(systems, labels, strict=True)))
