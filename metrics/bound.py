@@ -1,15 +1,21 @@
 """The Information Bottleneck bound, F*(beta) = min over encoders of I(M;W) - beta I(W;U)."""
 
+from itertools import chain
+
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from threadpoolctl import threadpool_limits
 
-from metrics.annealing import anneal
-from metrics.checks import Floats, Integers, checked_meanings, checked_need, finite
-from metrics.information import accuracy_of, complexity_of, mutual_information, source
+from metrics.annealing import Solution, anneal
+from metrics.checks import Floats, Integers, checked_betas, checked_meanings, checked_need
+from metrics.information import mutual_information, source
 from metrics.packing import PackedEncoders
-from metrics.systems import Words, mode_map
+from metrics.systems import Batch
 
+THREADED_STIMULI = 600
+
+# The grid of Zaslavsky et al. 2018.
 COLOR_BETAS = np.concatenate(
     [np.linspace(1, 1.1, 800), np.linspace(1.101, 2, 300), np.geomspace(2.01, 8192, 400)]
 )
@@ -40,24 +46,32 @@ class Bound:
 
 
 def solve_bound(meanings: ArrayLike, need: ArrayLike, betas: ArrayLike | None = None) -> Bound:
-    """Solve the bound for meanings (n, n) and need (n,). Without `betas`, the grid is fitted to the domain."""
+    """Solve the bound for meanings (n, n) and need (n,) at rising `betas`, or on a grid fitted to the domain."""
     prior = checked_need(need)
     rows = checked_meanings(meanings, prior)
-    grid = np.append(1, 1 + np.geomspace(1e-3, 8191, 300)) if betas is None else finite(betas, "betas", 1)
-    joint = source(rows, prior)
-    found = []
-    for encoder, converged in [*anneal(rows, prior, grid[::-1]), (np.ones((1, len(prior))), True)]:
-        words = Words(encoder, np.array([0]))
-        found.append(
-            (
-                complexity_of(words, prior, False)[0],
-                accuracy_of(words, joint)[0],
-                converged,
-                mode_map(encoder.T),
-                PackedEncoders.of(encoder),
-            )
-        )
-    complexity, accuracy, flags, modes = (np.array([f[i] for f in found]) for i in range(4))
-    best = (complexity - grid[:, None] * accuracy).argmin(axis=1)
-    packed = PackedEncoders.joined([found[i][4] for i in best])
-    return Bound(rows, prior, grid, complexity[best], accuracy[best], flags[best], modes[best], packed)
+    required = checked_betas(betas)
+    one_word = Solution(1.0, np.ones((1, len(prior))), 0.0, 0.0, converged=True)
+    records, modes, packed = [], [], []
+    # Waking threads costs more than they save on the many small products of a small domain.
+    with threadpool_limits(1 if len(prior) < THREADED_STIMULI else None, user_api="blas"):
+        for solution in chain(anneal(rows, prior, required), [one_word]):
+            records.append((solution.beta, solution.complexity, solution.accuracy, solution.converged))
+            modes.append(Batch(solution.encoder.T[None]).labels()[0])
+            packed.append(PackedEncoders.of(solution.encoder))
+    visited, complexity, accuracy, converged = (
+        np.array(column[::-1]) for column in zip(*records, strict=True)
+    )
+    grid = visited if betas is None else required
+    # Annealing stays on a branch for a while after another has become better, so every beta takes the best
+    # encoder found at any. Among equals the first, which is the simplest, wins.
+    best = np.array([(complexity - beta * accuracy).argmin() for beta in grid])
+    return Bound(
+        meanings=rows,
+        need=prior,
+        betas=grid,
+        complexity=complexity[best],
+        accuracy=accuracy[best],
+        converged=converged[best] & ~np.isin(grid, visited[~converged]),
+        mode_maps=np.array(modes[::-1])[best],
+        packed=PackedEncoders.joined([packed[-1 - index] for index in best]),
+    )

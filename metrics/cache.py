@@ -14,11 +14,11 @@ import platformdirs
 from numpy.typing import ArrayLike
 
 from metrics.bound import Bound, solve_bound
-from metrics.checks import Floats, checked_meanings, checked_need, finite
+from metrics.checks import Floats, checked_betas, checked_meanings, checked_need
 from metrics.packing import PackedEncoders
 
 # Raise this with any change to the solver's results or to the file's layout.
-SOLVER_VERSION = 0
+SOLVER_VERSION = 1
 CURVE_FIELDS = ("betas", "complexity", "accuracy", "converged", "mode_maps")
 
 
@@ -35,7 +35,7 @@ def cached_bound(
     """
     prior = checked_need(need)
     rows = checked_meanings(meanings, prior)
-    grid = np.empty(0) if betas is None else finite(betas, "betas", 1)
+    grid = checked_betas(betas)
     root = folder or os.environ.get("IICLL_CACHE") or platformdirs.user_cache_dir("iicll")
     path = Path(root).expanduser() / f"bound-{_digest(rows, prior, grid)}.npz"
     if os.path.exists(path):

@@ -67,5 +67,15 @@ def checked_coordinates(coordinates: ArrayLike) -> Floats:
     return array.reshape(len(array), -1)
 
 
+def checked_betas(betas: ArrayLike | None) -> Floats:
+    """A copy of a rising grid of positive betas; None gives an empty one."""
+    if betas is None:
+        return np.empty(0)
+    grid = finite(betas, "betas", 1).copy()
+    if grid[0] <= 0 or (np.diff(grid) <= 0).any():
+        raise ValueError("betas must be positive and strictly increasing")
+    return grid
+
+
 def _first(mask: NDArray[np.bool_]) -> list[int]:
     return np.argwhere(mask)[0].tolist()
