@@ -4,6 +4,7 @@ from agents.base import Agent, VectorAgent
 from agents.baselines import ExemplarAgent, NearestNeighborAgent, PrototypeAgent
 from agents.context import Briefing, Context, Prices, Usage
 from agents.errors import AgentStopped, ChainStopped
+from agents.hosted import GeminiAgent, OpenAIAgent
 from agents.language import LanguageAgent
 from agents.memory import SlidingWindow
 from agents.prompts import Message, Wording
@@ -17,10 +18,12 @@ __all__ = [
     "Choice",
     "Context",
     "ExemplarAgent",
+    "GeminiAgent",
     "LanguageAgent",
     "Lesson",
     "Message",
     "NearestNeighborAgent",
+    "OpenAIAgent",
     "Place",
     "Prices",
     "PrototypeAgent",

@@ -22,6 +22,8 @@ COMMON_SETTINGS: dict[str, Any] = {
     "memory": SlidingWindow(),
     "show": None,
     "transform": None,
+    "cpus": 1.0,
+    "gpus": 0.0,
     "tags": MappingProxyType({}),
 }
 
@@ -42,12 +44,20 @@ class Agent(ABC):
     show: str | None = _of_class("show")
     transform: Transform | None = _of_class("transform")
     tags: Mapping[str, Tag] = _of_class("tags")
+    cpus: float = _of_class("cpus")  # for each of its workers on a cluster
+    gpus: float = _of_class("gpus")
 
     free_settings: ClassVar[tuple[str, ...]] = ()
     """Constructor arguments that affect no answer, and so may change when a run resumes."""
 
     paid: ClassVar[bool] = False
     """Whether each answer is committed to disk before it is used, rather than within a second."""
+
+    caveat: ClassVar[str] = ""
+    """How it departs from the paper's method, for the run and the report to say."""
+
+    setup_calls: ClassVar[int] = 0
+    """Paid calls that `running` makes, for forecasts."""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         agent = super().__new__(cls)

@@ -78,11 +78,6 @@ class Domain:
             raise InputError(f"Stimulus ids must differ, but these repeat: {listed(twice)}.")
         if self.similarity is None and self.coordinates is None:
             raise InputError(f"The domain {name} needs `coordinates` or a `similarity` matrix.")
-        if self.similarity is None and not (self.sigma is not None and 0 < self.sigma < np.inf):
-            raise InputError(
-                f"The domain {name} needs a positive `sigma`: the width of a meaning, in the units of its "
-                "coordinates. It has no default, because it decides the scores."
-            )
         similarity = self._rows("similarity", self.similarity, len(ids))
         if similarity is not None and ((similarity < 0).any() or (similarity.sum(axis=1) == 0).any()):
             raise InputError("A similarity matrix has no negative entry, and a positive one in each row.")

@@ -10,6 +10,10 @@ from platformdirs import user_data_path
 from domains.errors import InputError
 
 
+class MissingData(InputError):
+    """A public file is not here, and could not be downloaded."""
+
+
 @frozen
 class DataFile:
     """A file at a fixed commit of a public GitHub repository."""
@@ -43,7 +47,7 @@ class DataFile:
             pooch.retrieve(self.url, f"sha256:{self.sha256}", self.local.name, self.local.parent)
         except (OSError, ValueError) as error:
             state = "damaged" if self.local.exists() else "missing"
-            raise InputError(
+            raise MissingData(
                 f"{self.local.name} is {state} and could not be downloaded ({type(error).__name__}). "
                 f"Save {self.url} as {self.local}, or set IICLL_DATA to a folder that holds it. "
                 'To run without public data, set need = "uniform" and references = [] under [scoring].'

@@ -23,7 +23,7 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 def guard(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula. Reading removes it."""
-    return f"'{text}" if FORMULA.match(text) else text
+    return f"'{text}" if FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
 def fold(name: str) -> str:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.intp]
 Aspect: TypeAlias = Literal["shown", "features", "coordinates"]
+
+
+def digest_of(values: Iterable[object]) -> str:
+    """A short hash of values as text."""
+    return hashlib.sha256("\0".join(map(str, values)).encode()).hexdigest()[:16]
 
 
 def format_numbers(values: Iterable[float]) -> str:
@@ -92,6 +97,7 @@ class Stimuli:
     shown: Sequence[str | Picture]
     features: Floats
     coordinates: Floats
+    _digests: dict[Aspect, str] = field(factory=dict, init=False, repr=False)
 
     @cached_property
     def items(self) -> tuple[Stimulus, ...]:
@@ -105,8 +111,10 @@ class Stimuli:
 
     def digest(self, aspect: Aspect) -> str:
         """Hash one aspect by content. Numbers count to the 8 decimals that a prompt holds."""
+        if aspect in self._digests:
+            return self._digests[aspect]
         if aspect == "shown":
             lines = [shown.digest if isinstance(shown, Picture) else shown for shown in self.shown]
         else:
             lines = [format_numbers(row) for row in getattr(self, aspect)]
-        return hashlib.sha256("\0".join(lines).encode()).hexdigest()[:16]
+        return self._digests.setdefault(aspect, digest_of(lines))

@@ -1,0 +1,52 @@
+"""Define a study, run it, and read its results. Each name is imported when it is first used."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from simulation.config import load_study as load_study
+    from simulation.planning import plan as plan
+    from simulation.results import Results as Results
+    from simulation.results import score as score
+    from simulation.results import score_rotations as score_rotations
+    from simulation.running import run as run
+    from simulation.running import run_async as run_async
+    from simulation.study import Budget as Budget
+    from simulation.study import Chains as Chains
+    from simulation.study import Naming as Naming
+    from simulation.study import Scoring as Scoring
+    from simulation.study import Study as Study
+    from simulation.study import Sweep as Sweep
+
+_NAMES = {
+    "config": ("load_study",),
+    "planning": ("plan",),
+    "results": ("Results", "score", "score_rotations"),
+    "running": ("run", "run_async"),
+    "study": ("Budget", "Chains", "Naming", "Scoring", "Study", "Sweep"),
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+
+
+class PackageClash(ImportError):
+    """Another package has taken the name `agents`."""
+
+
+def check_packages() -> None:
+    agents = import_module("agents")
+    if not hasattr(agents, "SlidingWindow"):
+        raise PackageClash(
+            f"`import agents` finds {agents.__file__}, which is not iicll's package of that name. If it is "
+            "openai-agents, install iicll in a virtual environment of its own. If it is your file, rename it."
+        )
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'simulation' has no attribute {name!r}")
+    check_packages()
+    return getattr(import_module(f"simulation.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_MODULES)

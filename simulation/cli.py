@@ -1,0 +1,194 @@
+"""The command line. Each command imports what it needs when it runs, so `--help` is quick."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import simulation
+
+BAD_INPUT, STOPPED_EARLY, INTERRUPTED = 2, 3, 130
+
+app = typer.Typer(
+    help="Iterated-learning experiments on language models, scored against the Information Bottleneck bound.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+StudyFile = Annotated[Path, Argument(help="A study file (TOML).")]
+Folder = Annotated[Path, Argument(help="A run's folder.")]
+Only = Annotated[list[str] | None, Option("--agent", help="Only this agent. May be given several times.")]
+
+
+@app.callback()
+def _check_packages() -> None:
+    simulation.check_packages()
+
+
+@app.command()
+def run(
+    file: StudyFile,
+    output: Annotated[Path | None, Option(help="The run's folder; by default runs/out/<stem>.")] = None,
+    agent: Only = None,
+    cluster: Annotated[str | None, Option(help="A Ray address, or 'local'.")] = None,
+    report: Annotated[bool, Option(help="Draw the report and the figures.")] = True,
+) -> None:
+    """Run a study, or resume it."""
+    from simulation import console
+
+    try:
+        results = simulation.run(file, output, agents=agent or (), cluster=cluster, report=report)
+    except KeyboardInterrupt:
+        console.say("Interrupted. What was answered is saved, and the same command goes on.", error=True)
+        sys.stdout.flush()
+        os._exit(INTERRUPTED)  # a normal exit would wait for a model that is still loading
+    if len(results.final):
+        console.say("Final systems, as means over chains:")
+        console.show_scores(results.final, ["agent", "vocabulary_size"])
+        console.show_stamp(results.final)
+    if any(status.calls or status.stops for status in results.status):
+        console.show_status(results.status)
+    console.say(f"Tables{' and report.html' * report} are in {results.folder}")
+    if not results.finished:
+        console.say("Stopped early. What was answered is saved, and the same command goes on.", error=True)
+        raise typer.Exit(STOPPED_EARLY)
+
+
+@app.command()
+def plan(
+    file: StudyFile,
+    agent: Only = None,
+    probe: Annotated[bool, Option("--probe", help="Also make one real call to each agent.")] = False,
+) -> None:
+    """Check a study file and forecast its calls, tokens, cost and time, spending nothing."""
+    from simulation import console
+
+    console.show_plan(simulation.plan(file, agents=agent or (), probe=probe))
+
+
+@app.command()
+def status(folder: Folder) -> None:
+    """Show progress, spend and why any chain stopped. Works during a run."""
+    from simulation import console
+    from simulation.status import statuses
+    from simulation.store import StoredRun
+
+    console.show_status(statuses(StoredRun.open(folder)))
+
+
+@app.command()
+def export(
+    folder: Folder, prompts: Annotated[bool, Option("--prompts", help="Also write prompts.jsonl.")] = False
+) -> None:
+    """Write every trial to trials.csv."""
+    for path in simulation.Results(folder).export(prompts):
+        print(f"Wrote {path}")
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], Argument(help="One run's folder, or several to compare.")],
+    output: Annotated[Path | None, Option(help="Where to write; by default the run's folder.")] = None,
+) -> None:
+    """Write the tables, the report and the figures again."""
+    from simulation.reporting import write_report
+
+    runs = [simulation.Results(folder) for folder in folders]
+    if len(runs) == 1:
+        runs[0].write_tables(output)
+    print(f"Wrote {write_report(runs, output)}")
+
+
+@app.command()
+def score(
+    source: Annotated[str, Argument(help="A naming table, a reference by name, or a run's folder.")],
+    config: Annotated[Path | None, Option(help="A study file whose [domain] and [scoring] apply.")] = None,
+    output: Annotated[Path | None, Option(help="Write the scores to this CSV.")] = None,
+    rotations: Annotated[Path | None, Option(help="Write the rotation analysis to this CSV.")] = None,
+    need: Annotated[str | None, Option(help="published, uniform, domain, or a table's path.")] = None,
+    reference: Annotated[
+        list[str] | None, Option(help="A name or a path. May be given several times.")
+    ] = None,
+    sigma: Annotated[float | None, Option(help="The width of a meaning.")] = None,
+    fit: Annotated[str | None, Option(help="paper or zaslavsky2018.")] = None,
+) -> None:
+    """Score naming data, or rescore a stored run."""
+    from attrs import evolve
+
+    from domains import InputError
+    from simulation import console
+    from simulation.config import load_domain, load_scoring
+    from simulation.files import write_csv
+    from simulation.store.schema import FILE_NAME
+
+    for path in filter(None, (output, rotations)):
+        if path.resolve() in (Path(source).resolve(), config and config.resolve()):
+            raise InputError(f"Writing to {path} would replace an input. Choose another name.")
+    options = {"need": need, "references": reference, "sigma": sigma, "fit": fit}
+    scoring = load_scoring(config) if config else simulation.Scoring()
+    scoring = evolve(scoring, **{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
+    if (Path(source) / FILE_NAME).exists():
+        results = simulation.Results(source, scoring)
+        table, rotated = results.generations, results.rotations if rotations else None
+        console.show_scores(results.final, ["agent", "vocabulary_size"])
+    else:
+        domain = load_domain(config) if config else None
+        table = simulation.score(source, domain, scoring)
+        rotated = simulation.score_rotations(source, domain, scoring) if rotations else None
+        console.show_spread(table) if len(table) > 20 else console.show_scores(table, ["system"])
+        if rotated is not None:
+            best = rotated.groupby("system")["delta_efficiency_loss"].min() > 0
+            console.say(f"More efficient than every {rotated['null'][0]}: {best.sum()} of {len(best)}.")
+    console.show_stamp(table)
+    for target, content in ((output, table), (rotations, rotated)):
+        if target and content is not None:
+            write_csv(target, [content])
+            print(f"Wrote {target}")
+
+
+@app.command()
+def init(
+    offline: Annotated[bool, Option("--offline", help="Use the scoring that needs no download.")] = False,
+) -> None:
+    """Write a commented chain.toml here."""
+    from domains import InputError
+    from simulation.files import replacing
+    from simulation.starter import starter_study
+
+    path = Path("chain.toml")
+    if path.exists():
+        raise InputError(f"{path} already exists, and has been left as it is.")
+    with replacing(path) as partial:
+        partial.write_text(starter_study(offline), encoding="utf-8")
+    print(f"Wrote {path}. Next: python -m simulation run {path}")
+
+
+@app.command()
+def data(
+    only_list: Annotated[bool, Option("--list", help="List the files, and download none.")] = False,
+) -> None:
+    """Download the public data, and list it."""
+    from domains.data import FILES
+
+    for file in FILES:
+        if not only_list:
+            file.fetch()
+        print(f"{'present' if file.is_present() else 'absent '}  {file.local}\n         {file.credit}")
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except (ImportError, ValueError) as error:
+        from domains import InputError
+
+        if not isinstance(error, InputError | simulation.PackageClash):
+            raise
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

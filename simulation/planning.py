@@ -1,0 +1,157 @@
+"""What a study will take, found without spending anything."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from attrs import Factory, define
+
+from agents import AgentStopped, Briefing, ChainStopped, LanguageAgent, Lesson, Message, Trial, Usage
+from domains import InputError
+from domains.data import MissingData
+from simulation.conditions import Condition, conditions_of
+from simulation.config import as_study
+from simulation.context import Ledger, Resources, RunContext
+from simulation.events import logging_to
+from simulation.launch import check_budget
+from simulation.plugins import blaming
+from simulation.procedure import Procedure
+from simulation.running import block_on
+from simulation.scoring.ruler import Ruler
+from simulation.store import ConditionRecord, Writer
+from simulation.study import Study
+from simulation.transcripts import messages_as_sent
+
+TOKENS_PER_ANSWER = 4
+
+
+@define
+class Forecast:
+    """One condition's whole study. `calls` is exact if no chain ends early and no call is repeated.
+
+    Tokens are estimates that count no thinking and no cache hits. `seconds` is the least that the rate
+    limits allow, and `probe` the answer to one real call.
+    """
+
+    agent: str
+    chains: int
+    calls: int
+    usage: Usage | None = None
+    cost: float | None = None
+    seconds: float | None = None
+    prompt: list[Message] = Factory(list)
+    probe: str | None = None
+
+
+@define
+class Plan:
+    """The forecasts, and `notes` on each check that could not be made or that calls for attention."""
+
+    forecasts: list[Forecast] = Factory(list)
+    notes: list[str] = Factory(list)
+
+
+def plan(study: Study | str | Path, *, agents: Sequence[str] = (), probe: bool = False) -> Plan:
+    """Check a study and forecast it. With `probe`, each agent also answers one real trial, stored nowhere."""
+    study = as_study(study)
+    procedure = Procedure.of(study)
+    conditions = conditions_of(study, procedure, agents)
+    check_budget(study, conditions)
+    result = Plan()
+    try:
+        Ruler.of_domain(study.domain, study.scoring)
+    except MissingData as error:
+        result.notes.append(f"Not checked: the public data. {error}")
+
+    async def visit() -> None:
+        with logging_to(None):
+            for condition in conditions:
+                await _visit(study, procedure, condition, probe, result)
+
+    block_on(visit())
+    paid = [forecast for forecast, c in zip(result.forecasts, conditions, strict=True) if c.agent.paid]
+    for name, limit, total in (
+        ("max_calls", study.budget.max_calls, sum(forecast.calls for forecast in paid)),
+        ("max_cost", study.budget.max_cost, sum(forecast.cost or 0 for forecast in paid)),
+    ):
+        if limit is not None and total > limit:
+            result.notes.append(
+                f"The run will stop early: it needs {total:,.10g}, and budget.{name} is {limit:,}."
+            )
+    return result
+
+
+async def _visit(study: Study, procedure: Procedure, condition: Condition, probe: bool, result: Plan) -> None:
+    agent = condition.agent
+    briefing = condition.briefing(procedure, planning=not probe)
+    chat = True
+    try:
+        chat = (await condition.prepare(briefing)).get("chat", True)
+    except AgentStopped as reason:
+        if probe:
+            raise InputError(f"{condition.name}: {reason}") from reason
+        pattern = " The forecast is for one of the models that its pattern names." * bool(
+            condition.unavailable
+        )
+        briefing.unchecked.append(f"{reason}{pattern}")
+    result.notes += [f"Not checked for {condition.name}: {check}" for check in briefing.unchecked]
+    result.notes += [f"{condition.name}: {agent.caveat}"] if agent.caveat else []
+    forecast = _forecast(procedure, condition, briefing, chat)
+    if probe:
+        forecast.probe = await _probe(study, procedure, condition, briefing.lessons[0])
+    result.forecasts.append(forecast)
+
+
+def _trial(procedure: Procedure, lesson: Lesson, turns: int) -> Trial:
+    """A production trial of generation 1, after `turns` answers that keep the start's labels."""
+    order = procedure.questions(lesson)["production"]
+    history = lesson.turns(order[:turns], procedure.start(len(lesson.labels), 0)[order[:turns]])
+    return lesson.trial("production", turns, order[turns], history)
+
+
+def _forecast(procedure: Procedure, condition: Condition, briefing: Briefing, chat: bool) -> Forecast:
+    agent, sizes = condition.agent, procedure.vocabulary_sizes
+    repeats = procedure.replicates * procedure.generations
+    calls = repeats * sum(map(procedure.trials, sizes)) + agent.setup_calls
+    forecast = Forecast(condition.name, len(sizes) * procedure.replicates, calls)
+    if not isinstance(agent, LanguageAgent):
+        return forecast
+    turns = sum(len(condition.memory.recall(range(position))) for position in range(len(procedure.ids)))
+    tokens = 0.0
+    for lesson in briefing.lessons:
+        bare, full = (
+            agent.estimate_tokens(agent.wording.messages(_trial(procedure, lesson, count)))
+            for count in (0, briefing.history)
+        )
+        tokens += bare * procedure.trials(len(lesson.labels)) + turns * (full - bare) / max(
+            briefing.history, 1
+        )
+    forecast.usage = usage = Usage(round(repeats * tokens), calls * TOKENS_PER_ANSWER * agent.paid)
+    forecast.cost = condition.prices.cost(usage) if condition.prices else None
+    limits = (getattr(agent, "requests_per_minute", None), getattr(agent, "tokens_per_minute", None))
+    times = [60 * amount / limit for amount, limit in zip((calls, usage.input), limits, strict=True) if limit]
+    forecast.seconds = max(times, default=None)
+    sample = _trial(procedure, briefing.lessons[0], min(briefing.history, 1))
+    forecast.prompt = messages_as_sent(agent.wording, sample, chat)
+    return forecast
+
+
+async def _probe(study: Study, procedure: Procedure, condition: Condition, lesson: Lesson) -> str:
+    agent, kind = condition.agent, type(condition.agent)
+    writer = Writer(":memory:", lambda _: None)
+    writer.start()
+    try:
+        async with Resources() as resources:
+            record = ConditionRecord(id=0, name=condition.name, identity={})
+            context = RunContext(record, writer, Ledger(study.budget), resources)
+            with blaming(kind.__name__, kind.__module__):
+                async with agent.running(context), agent.learning(lesson):
+                    choice = await agent.choose(_trial(procedure, lesson, 0))
+                    if choice.label not in lesson.labels:
+                        raise InputError(
+                            f"It chose {choice.label!r}, which is not one of {list(lesson.labels)}."
+                        )
+    except (AgentStopped, ChainStopped, InputError) as error:
+        raise InputError(f"{condition.name} failed its probe. {error}") from error
+    finally:
+        writer.close()
+    return f"{choice.label} (from {choice.model_version})" if choice.model_version else choice.label

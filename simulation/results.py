@@ -1,0 +1,166 @@
+"""A stored run as tables. Nothing here needs a model, a key, a plug-in or a user's file."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from attrs import asdict
+
+from domains import Domain, ShepardCircles, WCSColors, load_reference
+from domains.references import PUBLISHED
+from domains.stimuli import Integers
+from simulation import transcripts
+from simulation.files import write_csv
+from simulation.scoring import summaries, tables
+from simulation.scoring.ruler import Ruler
+from simulation.scoring.tables import CHAIN_KEYS, KEYS, chain_key
+from simulation.status import Status, statuses
+from simulation.store import StoredRun
+from simulation.study import Scoring
+
+TABLES = ("generations", "summary", "differences", "rotations")
+
+
+class Results:
+    """The run in `folder` as it stands now, under its own scoring but for what `scoring` changes.
+
+    Each table is computed when it is first used.
+    """
+
+    def __init__(self, folder: str | Path, scoring: Scoring | None = None) -> None:
+        self.folder = Path(folder)
+        self.stored = StoredRun.open(self.folder)
+        self._changes = scoring or Scoring()
+
+    @cached_property
+    def ruler(self) -> Ruler:
+        return Ruler.of_run(self.stored, self._changes)
+
+    @cached_property
+    def finished(self) -> bool:
+        """Whether every chain that the last launch asked for has ended."""
+        asked = self.stored.launches[-1]
+        return all(
+            self.stored.is_finished(chain)
+            for chain in self.stored.chains
+            if self.stored.conditions[chain.condition].name in asked["agents"]
+            and chain.size in asked["vocabulary_sizes"]
+            and chain.replicate < asked["replicates"]
+        )
+
+    @cached_property
+    def status(self) -> list[Status]:
+        return statuses(self.stored)
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        """The procedure, the scoring, each condition's settings and facts, and each launch's versions."""
+        used = dict.fromkeys(chain.condition for chain in self.stored.chains)
+        conditions = [asdict(self.stored.conditions[id_]) for id_ in used]
+        return self.stored.settings | {"conditions": conditions, "launches": self.stored.launches}
+
+    @cached_property
+    def _recorded(self) -> tuple[pd.DataFrame, Integers]:
+        return tables.read_systems(self.stored)
+
+    @property
+    def systems(self) -> Integers:
+        """(S, n): for each row of `generations`, each stimulus's word as an index into its chain's labels."""
+        return self._recorded[1]
+
+    @cached_property
+    def _scores(self) -> pd.DataFrame:
+        return tables.generations_table(*self._recorded, self.ruler)
+
+    @cached_property
+    def generations(self) -> pd.DataFrame:
+        return self._tagged(self._scores)
+
+    @cached_property
+    def carried(self) -> pd.DataFrame:
+        """The scores that summaries use: a chain that ended on collapse keeps its last system."""
+        run = self.stored
+        until = {
+            chain_key(run, chain): chain.generations for chain in run.chains if run.ended_on_collapse(chain)
+        }
+        return summaries.carry_forward(self._scores, until)
+
+    @cached_property
+    def final(self) -> pd.DataFrame:
+        """The last row of each finished chain. Its index is that of `generations` and of `systems`."""
+        finished = {
+            chain_key(self.stored, chain) for chain in self.stored.chains if self.stored.is_finished(chain)
+        }
+        last = self.generations.drop_duplicates(CHAIN_KEYS, keep="last")
+        return last.loc[[key in finished for key in last[CHAIN_KEYS].itertuples(index=False, name=None)]]
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        return self._tagged(summaries.summarize(self.carried).assign(**self.ruler.stamp))
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        return summaries.differences(self.carried)
+
+    @cached_property
+    def rotations(self) -> pd.DataFrame:
+        return tables.rotations_table(self.final[KEYS], self.systems[self.final.index], self.ruler)
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        return pd.concat(transcripts.trial_tables(self.stored), ignore_index=True)
+
+    def prompts(self, agent: str | None = None) -> Iterator[dict[str, Any]]:
+        """Each trial of the language models, or of one, with its `messages` as sent."""
+        return transcripts.prompts(self.stored, agent)
+
+    def write_tables(self, folder: str | Path | None = None) -> None:
+        """Write `generations.csv`, `summary.csv`, `differences.csv` and `rotations.csv`."""
+        for name in TABLES:
+            write_csv(Path(folder or self.folder) / f"{name}.csv", [getattr(self, name)])
+
+    def export(self, prompts: bool = False) -> list[Path]:
+        """Write `trials.csv` and, if asked, `prompts.jsonl`, and return their paths."""
+        paths = [self.folder / "trials.csv", self.folder / "prompts.jsonl"]
+        write_csv(paths[0], transcripts.trial_tables(self.stored))
+        if prompts:
+            transcripts.write_prompts(self.stored, paths[1])
+        return paths[: 1 + prompts]
+
+    def _tagged(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Add each agent's tags. One named like a score, such as a swept `beta`, gets `agent_` before it."""
+        present = set(table["agent"])
+        tags = {c.name: c.tags for c in self.stored.conditions.values() if c.name in present}
+        taken = {*self._scores.columns, "chains", "share_collapsed"}
+        columns = {
+            f"agent_{name}" if name in taken else name: table["agent"].map(
+                {a: t.get(name) for a, t in tags.items()}
+            )
+            for name in dict.fromkeys(name for each in tags.values() for name in each)
+        }
+        return pd.concat([table, pd.DataFrame(columns, index=table.index)], axis=1)
+
+
+def _ruler_for(source: str | Path, domain: Domain | None, scoring: Scoring | None) -> Ruler:
+    is_circles = (
+        isinstance(source, str) and source in PUBLISHED and PUBLISHED[source][0] == ShepardCircles.kind
+    )
+    return Ruler.of_domain(domain or (ShepardCircles() if is_circles else WCSColors()), scoring or Scoring())
+
+
+def score(source: str | Path, domain: Domain | None = None, scoring: Scoring | None = None) -> pd.DataFrame:
+    """Score a naming table, or a reference by name. The default domain is the reference's, or colour."""
+    ruler = _ruler_for(source, domain, scoring)
+    return tables.reference_table(load_reference(source, ruler.geometry), ruler)
+
+
+def score_rotations(
+    source: str | Path, domain: Domain | None = None, scoring: Scoring | None = None
+) -> pd.DataFrame:
+    """The rotation analysis of what `score` scores; of human chains, their last generations."""
+    ruler = _ruler_for(source, domain, scoring)
+    reference = load_reference(source, ruler.geometry)
+    keys = pd.DataFrame({"system": reference.names}).iloc[reference.final]
+    return tables.rotations_table(keys, reference.encoders[reference.final], ruler)

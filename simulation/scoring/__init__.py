@@ -1,0 +1,1 @@
+"""From stored systems to tables of scores."""

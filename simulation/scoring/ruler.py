@@ -1,0 +1,167 @@
+"""What systems are measured with: a need, meanings, their bound, and human references."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from attrs import asdict, frozen
+from numpy.typing import NDArray
+
+import metrics
+from domains import Domain, Geometry, InputError, Reference, WCSColors, load_reference, need_of
+from domains.references import NEEDS, PUBLISHED
+from domains.stimuli import Floats, Integers
+from simulation.store import StoredRun
+from simulation.store.schema import to_npz
+from simulation.study import Scoring
+
+SHUFFLES = 39
+
+
+@frozen(eq=False, slots=False, kw_only=True)
+class Ruler:
+    """Scoring settings with their defaults filled in and their data loaded."""
+
+    geometry: Geometry
+    need_name: str
+    need: Floats
+    references: tuple[Reference, ...]
+    sigma: float | None
+    fit: str
+
+    def __attrs_post_init__(self) -> None:
+        if self.geometry.similarity is not None:
+            if self.sigma is not None:
+                raise InputError(
+                    "A similarity matrix gives the meanings itself, so `sigma` has no use with it."
+                )
+        elif self.sigma is None:
+            raise InputError(
+                "sigma is required: the width of a meaning, in the units of the domain's coordinates. "
+                "It has no default here, because it decides the scores. Set it under [domain] or [scoring]."
+            )
+        elif not 0 < self.sigma < math.inf:
+            raise InputError(f"sigma must be a positive number, not {self.sigma}.")
+        names = ["ib", *(reference.name for reference in self.references)]
+        if len(set(names)) < len(names):
+            raise InputError(f"Each reference needs a name of its own for its column, not {names[1:]}.")
+
+    @classmethod
+    def of_domain(cls, domain: Domain, scoring: Scoring) -> Self:
+        geometry = domain.geometry
+        need = scoring.need or domain.default_need
+        sources = domain.references if scoring.references is None else scoring.references
+        return cls(
+            geometry=geometry,
+            need_name=Path(need).name,
+            need=need_of(geometry, need),
+            references=tuple(_reference(source, geometry) for source in sources),
+            sigma=geometry.sigma if scoring.sigma is None else scoring.sigma,
+            fit=scoring.fit or "paper",
+        )
+
+    @classmethod
+    def of_run(cls, run: StoredRun, changes: Scoring) -> Self:
+        """The run's own scoring, but for `changes`. Users' files come from the store's snapshots."""
+        geometry, stored = run.geometry, run.settings["scoring"]
+        source = changes.need or stored["need"]
+        is_snapshot = not changes.need and source not in NEEDS
+        if changes.references is None:
+            references = [
+                load_reference(name, geometry)
+                if name in PUBLISHED
+                else Reference(**run.snapshot(f"reference {name}"))
+                for name in stored["references"]
+            ]
+        else:
+            references = [_reference(each, geometry) for each in changes.references]
+        return cls(
+            geometry=geometry,
+            need_name=Path(source).name,
+            need=run.snapshot("need")["need"] if is_snapshot else need_of(geometry, source),
+            references=tuple(references),
+            sigma=stored["sigma"] if changes.sigma is None else changes.sigma,
+            fit=changes.fit or stored["fit"],
+        )
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        names = [reference.name for reference in self.references]
+        return {"need": self.need_name, "references": names, "sigma": self.sigma, "fit": self.fit}
+
+    def snapshots(self) -> Iterator[tuple[str, bytes]]:
+        """All that `of_run` needs and that is not public."""
+        yield "geometry", to_npz(asdict(self.geometry, recurse=False))
+        if self.need_name not in NEEDS:
+            yield "need", to_npz({"need": self.need})
+        for reference in self.references:
+            if reference.name not in PUBLISHED:
+                yield f"reference {reference.name}", to_npz(asdict(reference, recurse=False))
+
+    @cached_property
+    def bound(self) -> metrics.Bound:
+        geometry = self.geometry
+        if geometry.similarity is not None:
+            meanings = metrics.similarity_meanings(geometry.similarity)
+        else:
+            assert geometry.coordinates is not None
+            assert self.sigma is not None
+            meanings = metrics.gaussian_meanings(geometry.coordinates, self.sigma)
+        is_published = geometry.kind == WCSColors.kind and self.sigma == WCSColors.sigma
+        bound = metrics.cached_bound(meanings, self.need, metrics.COLOR_BETAS if is_published else None)
+        if unsettled := np.count_nonzero(~bound.converged):
+            warnings.warn(
+                f"The bound did not converge at {unsettled} of {len(bound.betas)} betas.", stacklevel=2
+            )
+        return bound
+
+    @cached_property
+    def _modes(self) -> list[Integers]:
+        return [metrics.mode_map(reference.encoders[reference.final]) for reference in self.references]
+
+    def score(self, systems: NDArray[Any], brief: bool = False) -> dict[str, NDArray[Any]]:
+        """The scores of hard (S, n) or soft (S, n, w) systems; if `brief`, loss and alignments only."""
+        efficiency = metrics.efficiency(systems, self.bound, self.fit, gnid=not brief)
+        columns = asdict(efficiency, recurse=False)
+        collapsed = columns.pop("collapsed")
+        nearest = np.full(len(systems), None)
+        for reference, modes in zip(self.references, self._modes, strict=True):
+            alignments = metrics.alignments(systems, modes, self.need)
+            columns[f"{reference.name}_alignment"] = alignments.mean(axis=1)
+            if reference.name == "wcs":
+                names = np.array(reference.names, dtype=object)
+                nearest = np.where(alignments.max(axis=1) > 0, names[alignments.argmax(axis=1)], nearest)
+        if brief:
+            return {name: v for name, v in columns.items() if name.endswith(("_loss", "_alignment"))}
+        points = self.geometry.coordinates
+        convexity = np.full(len(systems), np.nan) if points is None else metrics.convexity(systems, points)
+        return columns | {"nearest_wcs": nearest, "convexity": convexity, "collapsed": collapsed}
+
+    @property
+    def stamp(self) -> dict[str, Any]:
+        """The columns that say how a table was scored."""
+        return {
+            "need": self.need_name,
+            "sigma": np.nan if self.sigma is None else self.sigma,
+            "fit": self.fit,
+        }
+
+    @cached_property
+    def null(self) -> tuple[str, Integers]:
+        """The null model's name and its (r, n) permutations: hue rotations, or else fixed shuffles."""
+        if self.geometry.rotations is not None:
+            return "rotation", self.geometry.rotations
+        return "shuffle", np.random.default_rng(0).random((SHUFFLES, len(self.need))).argsort(axis=1)
+
+
+def _reference(source: str | Path, geometry: Geometry) -> Reference:
+    reference = load_reference(source, geometry)
+    if reference.name in PUBLISHED and source != reference.name:
+        raise InputError(
+            f"{source} would pass for the published reference {reference.name!r}. Rename the file."
+        )
+    return reference

@@ -1,0 +1,67 @@
+"""A run's progress, its spend, and why anything stopped."""
+
+from collections import defaultdict
+
+from attrs import Factory, define
+
+from agents import Usage
+from simulation.store import StoredRun
+
+UNUSABLE_OUTCOMES = ("empty", "blocked", "cut", "off-list")
+
+
+@define
+class Status:
+    """One condition. `outcomes` counts its paid calls by how they ended, and `cost` needs prices."""
+
+    agent: str
+    chains: int = 0
+    finished: int = 0
+    answered: int = 0
+    remaining: int = 0
+    outcomes: dict[str, int] = Factory(dict)
+    usage: Usage = Factory(Usage)
+    cost: float | None = None
+    stops: list[str] = Factory(list)
+
+    @property
+    def calls(self) -> int:
+        return sum(self.outcomes.values())
+
+    @property
+    def invalid(self) -> int:
+        """Replies that held no usable label, and were asked for again."""
+        return sum(self.outcomes.get(outcome, 0) for outcome in UNUSABLE_OUTCOMES)
+
+
+def statuses(run: StoredRun) -> list[Status]:
+    procedure = run.settings["procedure"]
+    checks_per_word = procedure["comprehension_check"] * procedure["examples_per_word"]
+    by_id: dict[int, Status] = {}
+    collapses: defaultdict[int, list[str]] = defaultdict(list)
+    for chain in run.chains:
+        condition, progress = run.conditions[chain.condition], run.progress[chain.id]
+        status = by_id.setdefault(
+            condition.id, Status(condition.name, stops=[*filter(None, [condition.stopped])])
+        )
+        per_generation = len(run.geometry.ids) + checks_per_word * chain.size
+        answered = progress.generation * per_generation + progress.answered
+        status.chains += 1
+        status.answered += answered
+        name = f"k = {chain.size}, replicate {chain.replicate}"
+        if not run.is_finished(chain):
+            status.remaining += chain.generations * per_generation - answered
+            status.stops += [f"{name}: {chain.stopped}"] if chain.stopped else []
+            continue
+        status.finished += 1
+        if progress.generation < chain.generations:
+            collapses[condition.id].append(
+                f"{name}: collapsed to one word, and ended at generation {progress.generation}."
+            )
+    for id_, reasons in collapses.items():
+        by_id[id_].stops += reasons
+    for condition, outcomes, usage in run.spending():
+        status = by_id.setdefault(condition.id, Status(condition.name))
+        status.outcomes, status.usage = outcomes, usage
+        status.cost = condition.prices.cost(usage) if condition.prices else None
+    return list(by_id.values())

@@ -1,0 +1,113 @@
+"""Every trial of a stored run, and every prompt, rebuilt from the store alone."""
+
+import json
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from agents import Lesson, Message, Place, SlidingWindow, Trial, Wording
+from agents.prompts import without_roles
+from agents.trials import PHASES
+from domains import Picture, Stimuli
+from simulation.files import replacing
+from simulation.scoring.tables import KEYS, chain_key
+from simulation.store import StoredRun
+from simulation.store.reader import COMPREHENSION, PRODUCTION, TRAINING
+
+COLUMNS = [*KEYS, "phase", "position", "stimulus", "label"]
+ROWS_AT_A_TIME = 500_000
+
+
+def trial_tables(run: StoredRun) -> Iterator[pd.DataFrame]:
+    """The rows of `trials.csv`, in parts of bounded size."""
+    ids, phases = np.array(run.geometry.ids, dtype=object), np.array(PHASES, dtype=object)
+    heads: list[tuple[Any, ...]] = []
+    bodies: list[tuple[Any, ...]] = []
+    rows = 0
+    for chain in run.chains:
+        labels = np.array(chain.labels, dtype=object)
+        for record in run.phases(chain):
+            heads.append((*chain_key(run, chain), record.generation, phases[record.phase]))
+            bodies.append((record.positions, ids[record.stimuli], labels[record.words]))
+            rows += len(record.words)
+        if rows >= ROWS_AT_A_TIME or chain is run.chains[-1]:
+            table = pd.DataFrame(heads, columns=COLUMNS[:5])
+            table = table.loc[table.index.repeat([len(body[0]) for body in bodies])].reset_index(drop=True)
+            columns = map(np.concatenate, zip(*bodies, strict=True)) if bodies else ([], [], [])
+            yield table.assign(**dict(zip(COLUMNS[5:], columns, strict=True)))
+            heads, bodies, rows = [], [], 0
+
+
+def messages_as_sent(wording: Wording, trial: Trial, chat: bool) -> list[Message]:
+    messages = wording.messages(trial)
+    return messages if chat else [without_roles(messages)]
+
+
+def prompts(run: StoredRun, agent: str | None = None) -> Iterator[dict[str, Any]]:
+    """A language model's trials: the columns of `trials.csv`, `messages`, and what else was recorded."""
+    nothing = np.empty((len(run.geometry.ids), 0))
+    none = np.empty(0, dtype=np.intp)
+    for condition in run.conditions.values():
+        if condition.wording is None or agent not in (None, condition.name):
+            continue
+        wording, memory = Wording(**condition.wording), SlidingWindow(**condition.identity["memory"])
+        stimuli = Stimuli(run.geometry.ids, run.shown(condition), nothing, nothing)
+        for chain in (chain for chain in run.chains if chain.condition == condition.id):
+            details = run.details(chain)
+            lesson = Lesson(Place(), stimuli, chain.labels, none, none)
+            for record in run.phases(chain):
+                if record.phase == TRAINING:
+                    lesson = Lesson(Place(), stimuli, chain.labels, record.stimuli, record.words)
+                if record.phase not in (COMPREHENSION, PRODUCTION):
+                    continue
+                phase, turns = PHASES[record.phase], lesson.turns(record.stimuli, record.words)
+                for position, turn in zip(record.positions.tolist(), turns, strict=True):
+                    history = tuple(memory.recall(turns[:position])) if record.phase == PRODUCTION else ()
+                    trial = lesson.trial(phase, position, turn.stimulus.index, history)
+                    cells = (
+                        *chain_key(run, chain),
+                        record.generation,
+                        phase,
+                        position,
+                        turn.stimulus.id,
+                        turn.label,
+                    )
+                    row: dict[str, Any] = dict(zip(COLUMNS, cells, strict=True))
+                    row["messages"] = messages_as_sent(wording, trial, condition.facts.get("chat", True))
+                    log_probs, version = details.get(
+                        (record.generation, record.phase, position), (None, None)
+                    )
+                    extras = {"log_probs": log_probs and json.loads(log_probs), "model_version": version}
+                    yield row | {name: value for name, value in extras.items() if value}
+
+
+def _content(message: Message, save: Callable[[Picture], str]) -> str | list[dict[str, str]]:
+    if not message.pictures:
+        return message.text
+    return [
+        {"type": "text", "text": part} if isinstance(part, str) else {"type": "image", "path": save(part)}
+        for part in message.parts
+    ]
+
+
+def write_prompts(run: StoredRun, path: Path) -> None:
+    """Write JSON lines. Each picture is saved once, in `images/` beside the file, and named by its path."""
+    saved: dict[Picture, str] = {}
+
+    def save(picture: Picture) -> str:
+        if picture not in saved:
+            saved[picture] = f"images/{picture.digest[:16]}.{picture.mime_type.removeprefix('image/')}"
+            with replacing(path.parent / saved[picture]) as image:
+                image.write_bytes(picture.data)
+        return saved[picture]
+
+    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
+        for row in prompts(run):
+            row["messages"] = [{"role": m.role, "content": _content(m, save)} for m in row["messages"]]
+            if "log_probs" in row:  # JSON has no infinity
+                row["log_probs"] = {w: p if math.isfinite(p) else None for w, p in row["log_probs"].items()}
+            file.write(json.dumps(row, ensure_ascii=False) + "\n")
