@@ -1,0 +1,204 @@
+"""Gemini, through Google's SDK."""
+
+import asyncio
+from collections.abc import AsyncIterator, Hashable, Mapping
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, get_args
+
+from attrs import define, field
+from attrs.validators import ge, in_, optional
+
+from agents.context import Briefing, Usage
+from agents.hosted.base import LIMIT, TEMPERATURE, TOP_P, HostedAgent
+from agents.hosted.exchange import Action, Reply, Request, Result, Send, from_json
+from agents.hosted.keys import Key
+from agents.prompts import Part
+from domains import InputError
+
+if TYPE_CHECKING:
+    import httpx
+    from google import genai
+
+Level: TypeAlias = Literal["minimal", "low", "medium", "high", "xhigh"]
+Resolution: TypeAlias = Literal["low", "medium", "high"]
+
+# Every other finish reason is one of Google's filters, of which there are ever more.
+FLAWS = {"STOP": None, "MAX_TOKENS": "cut", "CONTINUATION": "cut"}
+
+
+@define(slots=False, eq=False)
+class GeminiAgent(HostedAgent):
+    """A Gemini model, held to the labels by an enum schema.
+
+    Sampling and thinking fields are sent only if set, since each model refuses or ignores different ones.
+    With `vertexai`, it uses the key in `api_key_env` or else Google's application default credentials.
+    """
+
+    requests_per_minute: float | None = field(default=60.0, kw_only=True, validator=LIMIT)
+    temperature: float | None = field(default=None, kw_only=True, validator=optional(TEMPERATURE))
+    top_p: float | None = field(default=None, kw_only=True, validator=optional(TOP_P))
+    thinking_level: Level | None = field(default=None, kw_only=True, validator=optional(in_(get_args(Level))))
+    thinking_budget: int | None = field(default=None, kw_only=True, validator=optional(ge(-1)))
+    media_resolution: Resolution | None = field(
+        default=None, kw_only=True, validator=optional(in_(get_args(Resolution)))
+    )
+    enum_form: Literal["text", "json"] = field(default="text", kw_only=True, validator=in_(("text", "json")))
+    api_version: str | None = field(default=None, kw_only=True)
+    vertexai: bool = field(default=False, kw_only=True)
+    project: str | None = field(default=None, kw_only=True)
+    location: str | None = field(default=None, kw_only=True)
+
+    free_settings: ClassVar[tuple[str, ...]] = (
+        *HostedAgent.free_settings,
+        *("api_version", "vertexai", "project", "location"),
+    )
+    provider_domain: ClassVar[str] = "googleapis.com"
+    provider_keys: ClassVar[tuple[str, ...]] = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.thinking_level is not None and self.thinking_budget is not None:
+            raise InputError("Set thinking_level or thinking_budget: Gemini refuses the two together.")
+        if (self.project or self.location) and not self.vertexai:
+            raise InputError("project and location belong to Vertex AI. Set vertexai = true, or remove them.")
+        if self._uses_account and not self.is_at_provider:
+            raise InputError(
+                "Your Google credentials go to no base_url outside googleapis.com. "
+                "Name a key for this address in api_key_env."
+            )
+
+    @property
+    def _uses_account(self) -> bool:
+        return self.vertexai and not self.api_key_env
+
+    @property
+    def endpoint(self) -> Hashable:
+        address = (self.base_url or "").rstrip("/")
+        return (address, self.vertexai, self.project, self.location, self.model.removeprefix("models/"))
+
+    @property
+    def decoding(self) -> str:
+        return f"Gemini enum schema ({self.enum_form})"
+
+    @property
+    def tokens_per_picture(self) -> int:
+        return 280 if self.media_resolution == "low" else super().tokens_per_picture
+
+    def key(self) -> Key:
+        return Key() if self._uses_account else super().key()
+
+    async def prepare(self, briefing: Briefing) -> Mapping[str, Any]:
+        if self._uses_account and briefing.planning:
+            briefing.unchecked.append("Google's application default credentials were not looked up.")
+        elif self._uses_account:
+            await self._account()
+        return await super().prepare(briefing)
+
+    async def _account(self) -> dict[str, Any]:
+        """The SDK's arguments for the user's Google account."""
+        import google.auth
+        from google.auth.exceptions import GoogleAuthError
+
+        scopes = ["https://www.googleapis.com/auth/cloud-platform"]
+        try:
+            credentials, project = await asyncio.to_thread(google.auth.default, scopes=scopes)
+        except GoogleAuthError:
+            raise InputError(
+                "Vertex AI found no usable credentials. Run `gcloud auth application-default login`, "
+                "set GOOGLE_APPLICATION_CREDENTIALS, or name a key in api_key_env."
+            ) from None
+        if not (project := self.project or project):
+            raise InputError("Vertex AI needs a Google Cloud project: set `project`.")
+        return {"credentials": credentials, "project": project, "location": self.location or "global"}
+
+    async def _open_sdk(self, client: "httpx.AsyncClient", key: Key) -> "genai.Client":
+        from google import genai
+
+        options = genai.types.HttpOptions(
+            base_url=self.base_url,
+            api_version=self.api_version or ("v1beta1" if self.vertexai else "v1beta"),
+            # Milliseconds. Left out, it would switch the client's own timeout off.
+            timeout=max(round(self.timeout * 1000), 1),
+            # The SDK's retries would pass neither the limiter's queue nor the budget.
+            retry_options=genai.types.HttpRetryOptions(attempts=1),
+            httpx_async_client=client,
+        )
+        # Given no key, the SDK would send the one in the environment to whatever address it has.
+        by_key = {"api_key": key.value or "none", "project": self.project, "location": self.location}
+        access = await self._account() if self._uses_account else by_key
+        return genai.Client(vertexai=self.vertexai, http_options=options, **access)
+
+    @asynccontextmanager
+    async def connect(self, client: "httpx.AsyncClient", key: Key) -> AsyncIterator[Send]:
+        from google.auth.exceptions import GoogleAuthError, TransportError
+
+        from agents.hosted.transport import exchange
+
+        async def post(request: Request) -> str:
+            response = await sdk.aio.models.generate_content(model=self.model, **self._arguments(request))
+            return (response.sdk_http_response and response.sdk_http_response.body) or ""
+
+        async def send(request: Request) -> Result:
+            decode = from_json if self.enum_form == "json" else str
+            try:
+                return await exchange(post(request), lambda body: _read(body).judge(request.labels, decode))
+            except GoogleAuthError as error:
+                is_passing = isinstance(error, TransportError) or error.retryable
+                action = Action.BACK_OFF if is_passing else Action.REFUSE
+                return Result(action, "credentials", f"Google's credentials failed: {error}", Usage())
+
+        with await self._open_sdk(client, key) as sdk:
+            yield send
+
+    def _arguments(self, request: Request) -> dict[str, Any]:
+        labels = list(request.labels)
+        config: dict[str, Any] = {
+            "temperature": self.temperature,
+            "top_p": self.top_p,
+            "seed": request.seed,
+            "media_resolution": self.media_resolution and f"MEDIA_RESOLUTION_{self.media_resolution.upper()}",
+            # Either of these could make a second call that nobody booked.
+            "automatic_continuation": False,
+            "automatic_function_calling": {"disable": True},
+            # The plain body lets one reader of faults serve every back end.
+            "should_return_http_response": True,
+        }
+        if self.enum_form == "json":
+            config["response_mime_type"] = "application/json"
+            config["response_json_schema"] = {"type": "string", "enum": labels}
+        else:
+            config["response_mime_type"] = "text/x.enum"
+            config["response_schema"] = {"type": "STRING", "enum": labels}
+        if self.thinking_level:
+            config["thinking_config"] = {"thinking_level": self.thinking_level.upper()}
+        elif self.thinking_budget is not None:
+            config["thinking_config"] = {"thinking_budget": self.thinking_budget}
+        contents = [
+            {"role": "user" if message.role == "user" else "model", "parts": list(map(_part, message.parts))}
+            for message in request.messages
+        ]
+        return {"contents": contents, "config": config}
+
+
+def _part(part: Part) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"text": part}
+    return {"inline_data": {"data": part.data, "mime_type": part.mime_type}}
+
+
+def _read(body: Any) -> Reply:
+    candidate = (body.get("candidates") or [{}])[0]
+    parts = (candidate.get("content") or {}).get("parts") or []
+    text = "".join(part.get("text") or "" for part in parts if not part.get("thought"))
+    block = (body.get("promptFeedback") or {}).get("blockReason")
+    ending = block or candidate.get("finishReason")
+    counts = body.get("usageMetadata") or {}
+    kinds = ("prompt", "candidates", "thoughts", "cachedContent")
+    usage = Usage(*(int(counts.get(f"{kind}TokenCount") or 0) for kind in kinds))
+    return Reply(
+        text=text,
+        ending=str(ending),
+        flaw=FLAWS.get(ending, "blocked") if ending else "cut" if text else "empty",
+        usage=usage if usage.input else None,
+        version=body.get("modelVersion"),
+    )

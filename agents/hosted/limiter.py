@@ -1,0 +1,83 @@
+"""The pace of calls to one model at one endpoint."""
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from asyncio_throttle.throttler import Throttler
+
+# The server counts arrivals, and the network moves them about, so we stay a little under its limit.
+PACE_MARGIN = 1.03
+# Smaller than the margin above, so that calls held at the door can catch up.
+DOOR_MARGIN = 1.025
+# Timers fire late. Making up this many seconds keeps the rate, and a long stall still makes no burst.
+CATCH_UP = 0.1
+
+
+class Limiter:
+    """Two gates, which every attempt passes.
+
+    `admit` is the queue: first come, first served, evenly spaced, and only its head holds a timer.
+    An admitted call then waits for the disk, and perhaps for a credential, which can bunch calls up.
+    So `depart` stands at the door, and lets no more than a second's allowance out in any second.
+    """
+
+    def __init__(self) -> None:
+        self._requests_per_minute = self._tokens_per_minute = self._concurrency = math.inf
+        self._queue, self._door = asyncio.Lock(), asyncio.Lock()
+        self._throttler: Throttler | None = None
+        self._landed = asyncio.Event()
+        self._in_flight = self._largest = 0
+        self._due = -math.inf
+
+    def tighten(
+        self, requests_per_minute: float | None, tokens_per_minute: float | None, concurrency: int
+    ) -> None:
+        """Add one agent's limits. The strictest of each kind holds for all."""
+        self._concurrency = min(self._concurrency, concurrency)
+        self._tokens_per_minute = min(self._tokens_per_minute, tokens_per_minute or math.inf)
+        if requests_per_minute and requests_per_minute < self._requests_per_minute:
+            self._requests_per_minute = requests_per_minute
+            allowance = max(int(requests_per_minute / 60), 1)
+            period = allowance * 60 / requests_per_minute * DOOR_MARGIN
+            self._throttler = Throttler(allowance, period, retry_interval=period / 500)
+
+    def pause(self, seconds: float) -> None:
+        """Admit nobody for this long."""
+        self._due = max(self._due, time.monotonic() + seconds)
+
+    @asynccontextmanager
+    async def admit(self, weigh: Callable[[], int]) -> AsyncIterator[None]:
+        """Hold a place in flight. `weigh` gives the call's tokens, and is asked only when its turn comes."""
+        ready = time.monotonic()
+        async with self._queue:
+            while self._in_flight >= self._concurrency:
+                self._landed.clear()
+                await self._landed.wait()
+                ready = time.monotonic()
+            # A pause can move the time on while we sleep.
+            while (early := self._due - time.monotonic()) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(early)
+            self._due = max(self._due, ready, time.monotonic() - CATCH_UP) + self._gap(weigh())
+            self._in_flight += 1
+        try:
+            yield
+        finally:
+            self._in_flight -= 1
+            self._landed.set()
+
+    async def depart(self) -> None:
+        """Wait, if need be, at the last moment before a request is written."""
+        if self._throttler:
+            # The throttler polls and keeps no order, so only one caller at a time may wait on it.
+            async with self._door:
+                await self._throttler.acquire()
+
+    def _gap(self, tokens: int) -> float:
+        """The seconds from a call of this size to the next."""
+        self._largest = max(self._largest, tokens)
+        # The last call of a minute brings all its tokens at once, so leave room for one.
+        share = tokens / max(self._tokens_per_minute - self._largest, tokens, 1)
+        return 60 * PACE_MARGIN * max(1 / self._requests_per_minute, share)
