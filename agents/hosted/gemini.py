@@ -135,7 +135,9 @@ class GeminiAgent(HostedAgent):
         from agents.hosted.transport import exchange
 
         async def post(request: Request) -> str:
-            response = await sdk.aio.models.generate_content(model=self.model, **self._arguments(request))
+            response = await sdk.aio.models.generate_content(
+                model=self.model, **self._call_arguments(request)
+            )
             return (response.sdk_http_response and response.sdk_http_response.body) or ""
 
         async def send(request: Request) -> Result:
@@ -150,7 +152,7 @@ class GeminiAgent(HostedAgent):
         with await self._open_sdk(client, key) as sdk:
             yield send
 
-    def _arguments(self, request: Request) -> dict[str, Any]:
+    def _call_arguments(self, request: Request) -> dict[str, Any]:
         labels = list(request.labels)
         config: dict[str, Any] = {
             "temperature": self.temperature,
