@@ -1,0 +1,79 @@
+"""Drives an agent as a run does, without a store."""
+
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import numpy as np
+
+from agents import Briefing, Lesson, Place, Turn
+from domains import WCSColors
+
+COLORS = WCSColors().stimuli()
+SQUARES = WCSColors().stimuli("image")
+WORDS = ("Narp", "Tovo", "Feglu")
+SHARING = ("Tovo", "Tovi", "Toga", "Narp")
+NESTED = ("Mib", "Mibo", "Narp")
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMOL_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+GPT2 = "openai-community/gpt2"
+
+
+class Context(AsyncExitStack):
+    def __init__(self):
+        super().__init__()
+        self.shared, self.recorded = {}, {}
+
+    async def share(self, key, open):
+        if key not in self.shared:
+            self.shared[key] = await self.enter_async_context(open())
+        return self.shared[key]
+
+    def record(self, name, value):
+        self.recorded[name] = value
+
+    @property
+    def worker(self):
+        (worker,) = self.shared.values()
+        return worker
+
+
+def lesson_of(labels=WORDS, examples=3, stimuli=COLORS, replicate=0, generation=1):
+    place = Place(1, len(labels), replicate, generation)
+    rng = place.rng("training")
+    taught = rng.choice(len(stimuli.ids), examples, replace=False)
+    return Lesson(place, stimuli, labels, taught, rng.integers(len(labels), size=examples))
+
+
+def briefing_of(agent, lesson, **options):
+    return Briefing(lesson.stimuli, (lesson,), agent.memory.most, **options)
+
+
+@asynccontextmanager
+async def running(agent, lesson):
+    await agent.prepare(briefing_of(agent, lesson))
+    async with Context() as context, agent.running(context):
+        yield context
+
+
+def production(agent, lesson, count):
+    """The first trials of a production phase, with made-up answers in their histories."""
+    rng, turns, trials = lesson.place.rng("production"), (), []
+    for position, index in enumerate(rng.permutation(len(lesson.stimuli.ids))[:count]):
+        trials.append(lesson.trial("production", position, index, tuple(agent.memory.recall(turns))))
+        turns += (Turn(trials[-1].stimulus, lesson.labels[rng.integers(len(lesson.labels))]),)
+    return trials
+
+
+def comprehension(lesson):
+    return [lesson.trial("comprehension", position, index) for position, index in enumerate(lesson.taught)]
+
+
+async def generation(agent, lesson, count):
+    """The trials of a short generation, and their log-probabilities (trials, k)."""
+    batch, serial = comprehension(lesson), production(agent, lesson, count)
+    async with agent.learning(lesson):
+        choices = [*await agent.choose_batch(batch), *[await agent.choose(trial) for trial in serial]]
+    return batch + serial, table(choices)
+
+
+def table(choices):
+    return np.array([list(choice.log_probs.values()) for choice in choices])

@@ -1,0 +1,176 @@
+"""Settings, facts and refusals."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import huggingface_hub
+import pytest
+from safetensors.torch import load_file, save_file
+
+from agents import AgentStopped, SlidingWindow
+from agents.local import LogProbAgent
+from agents.local.checkpoint import Checkpoint
+from domains import InputError
+from tests.agents.local.harness import (
+    COLORS,
+    GPT2,
+    SMOL,
+    SQUARES,
+    briefing_of,
+    lesson_of,
+    production,
+    running,
+)
+
+
+async def facts_of(agent, lesson=None, **options):
+    return await agent.prepare(briefing_of(agent, lesson or lesson_of(), **options))
+
+
+def _unreachable(*_, **__):
+    raise ConnectionError("no route")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"dtype": "bf16"},
+        {"device": "gpu"},
+        {"temperature": -1},
+        {"temperature": float("nan")},
+        {"top_p": 0},
+        {"top_p": 1.1},
+        {"cache_gb": 0},
+        {"chat": "yes"},
+    ],
+    ids=str,
+)
+def test_a_bad_setting_is_named(setting):
+    with pytest.raises(InputError, match=next(iter(setting))):
+        LogProbAgent(GPT2, **setting)
+
+
+def test_making_an_agent_imports_no_heavy_library():
+    code = "import sys, agents.local as a; a.LogProbAgent('x'); print({'torch', 'transformers'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+async def test_a_missing_extra_gives_the_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(InputError, match=r'pip install "\.\[local\]"'):
+        await facts_of(LogProbAgent(GPT2))
+
+
+def test_a_revision_pattern_gives_checkpoints_in_training_order(monkeypatch):
+    ordered = ["stage1-step900-tokens4B", "stage1-step10000-tokens42B", "stage2-ingredient1-step50-tokens1B"]
+    branches = [SimpleNamespace(name=name) for name in ("main", *reversed(ordered))]
+    monkeypatch.setattr(
+        huggingface_hub, "list_repo_refs", lambda _: SimpleNamespace(branches=branches, tags=[])
+    )
+    assert LogProbAgent(GPT2, revision="stage*").variants() == [{"revision": name} for name in ordered]
+    with pytest.raises(InputError, match="matches nothing"):
+        LogProbAgent(GPT2, revision="step*").variants()
+    monkeypatch.setattr(huggingface_hub, "list_repo_refs", _unreachable)
+    assert not LogProbAgent(GPT2, revision="main").variants()
+    with pytest.raises(AgentStopped, match="no route"):
+        LogProbAgent(GPT2, revision="stage*").variants()
+
+
+async def test_the_facts_need_no_weights_and_outlast_a_moved_branch(monkeypatch):
+    monkeypatch.setattr(Checkpoint, "weights", _unreachable)
+    facts = await facts_of(LogProbAgent(SMOL))
+    assert (len(facts["revision"]), facts["chat"]) == (40, True)
+    facts["dtype"] = {"float32": "bfloat16", "bfloat16": "float32"}[facts["dtype"]]
+    moved = SimpleNamespace(commit_hash="0" * 40)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda *_, **__: moved)
+    assert await facts_of(LogProbAgent(SMOL), recorded=facts) == facts
+
+
+async def test_without_the_hub_a_cached_model_runs_and_another_stops(monkeypatch):
+    facts = await facts_of(LogProbAgent(SMOL))
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", _unreachable)
+    assert await facts_of(LogProbAgent(SMOL)) == facts
+    absent, unchecked = LogProbAgent(SMOL, revision="never-fetched"), []
+    with pytest.raises(AgentStopped, match="could not be reached"):
+        await facts_of(absent)
+    await facts_of(absent, planning=True, unchecked=unchecked)
+    assert SMOL in unchecked[0]
+
+
+async def test_a_folder_is_known_by_its_content(tiny, tmp_path):
+    copy = shutil.copytree(tiny("llama"), tmp_path / "copy")
+    facts = await facts_of(LogProbAgent(tiny("llama")))
+    assert await facts_of(LogProbAgent(copy)) == facts
+    weights = load_file(copy / "model.safetensors")
+    weights["model.layers.1.mlp.up_proj.weight"] += 1
+    save_file(weights, copy / "model.safetensors", {"format": "pt"})
+    assert (await facts_of(LogProbAgent(copy), recorded=facts))["revision"] != facts["revision"]
+
+
+async def test_gpt2_is_refused_six_words_but_not_a_prompt_that_fits():
+    six = lesson_of(("Narp", "Tovo", "Feglu", "Mib", "Blim", "Zarn"), 36)
+    with pytest.raises(InputError, match=r"6 labels.*holds 1,024"):
+        await facts_of(LogProbAgent(GPT2), six)
+    facts = await facts_of(LogProbAgent(GPT2, memory=SlidingWindow(4)), lesson_of(("Narp", "Tovo"), 12))
+    assert facts["chat"] is False
+
+
+async def test_a_prompt_that_outgrows_the_context_later_is_never_cut(tiny):
+    agent = LogProbAgent(tiny("gpt2"))
+    async with running(agent, lesson_of()):
+        with pytest.raises(AgentStopped, match="holds 2,048"):
+            await agent.choose(production(agent, lesson_of(examples=100), 1)[0])
+
+
+@pytest.mark.parametrize(
+    ("family", "settings", "stimuli", "message"),
+    [
+        ("gemma", {}, SQUARES, "reads only text"),
+        ("gpt2", {"chat": True}, COLORS, "no chat template"),
+        ("qwen-unclear", {}, COLORS, "Set chat = true"),
+    ],
+)
+async def test_what_cannot_be_run_rightly_is_refused(tiny, family, settings, stimuli, message):
+    with pytest.raises(InputError, match=message):
+        await facts_of(LogProbAgent(tiny(family), **settings), lesson_of(stimuli=stimuli), planning=True)
+
+
+@pytest.mark.parametrize("chat", [True, False])
+async def test_an_unclear_model_is_read_as_told(tiny, chat):
+    assert (await facts_of(LogProbAgent(tiny("qwen-unclear"), chat=chat)))["chat"] is chat
+
+
+async def test_a_missing_folder_is_not_sought_on_the_hub(tmp_path):
+    with pytest.raises(InputError, match="neither a folder"):
+        await facts_of(LogProbAgent(tmp_path / "absent"))
+
+
+def _truncate(path):
+    path.write_bytes(path.read_bytes()[:100])
+
+
+def _drop_a_tensor(path):
+    save_file({name: x for name, x in load_file(path).items() if name != "model.norm.weight"}, path)
+
+
+@pytest.mark.parametrize(
+    ("damage", "device", "message"),
+    [(_truncate, "cpu", "could not be loaded"), (_drop_a_tensor, "cpu", "lacks"), (Path, "cuda:99", "GPUs")],
+)
+async def test_a_model_that_does_not_load_stops_the_agent(tiny, tmp_path, damage, device, message):
+    copy = shutil.copytree(tiny("llama"), tmp_path / "copy")
+    damage(copy / "model.safetensors")
+    with pytest.raises(AgentStopped, match=message):
+        async with running(LogProbAgent(copy, device=device), lesson_of()):
+            pass
+
+
+async def test_loading_prints_nothing(tiny, capfd):
+    agent, lesson = LogProbAgent(tiny("gemma-vision")), lesson_of(stimuli=SQUARES)
+    capfd.readouterr()
+    async with running(agent, lesson):
+        await agent.choose(production(agent, lesson, 1)[0])
+    assert capfd.readouterr() == ("", "")

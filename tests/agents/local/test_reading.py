@@ -1,0 +1,80 @@
+"""From trials to tokens."""
+
+import numpy as np
+import pytest
+import transformers as tf
+from attrs import evolve
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers, trainers
+
+from agents import SlidingWindow, Trial, Turn, Wording
+from agents.local import LogProbAgent
+from agents.local.checkpoint import Checkpoint
+from agents.local.lengths import Lengths
+from agents.local.reader import Reader
+from agents.local.tokens import Tokens
+from tests.agents.local.families import CONTROLS
+from tests.agents.local.harness import COLORS, GPT2, SMOL, lesson_of, production
+
+FRAGMENTS = [
+    "<|im_end|>",
+    "<|endoftext|>",
+    "<mask>",
+    " ",
+    "  ",
+    "\n",
+    "Label:",
+    " Tovo",
+    "0.25",
+    "é",
+    "a b " * 30,
+]
+
+
+def _spaces_as_marks():
+    """Marks only the first word of a whole text, and has control tokens that swallow spaces."""
+    core = Tokenizer(models.BPE(unk_token="?"))
+    core.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first", split=False)
+    core.train_from_iterator(FRAGMENTS, trainers.BpeTrainer(special_tokens=["?"], show_progress=False))
+    strips = {"<mask>": {"lstrip": True}, "<|im_end|>": {"rstrip": True}, "<|endoftext|>": {}}
+    core.add_special_tokens([AddedToken(name, normalized=False, **how) for name, how in strips.items()])
+    return tf.TokenizersBackend(tokenizer_object=core)
+
+
+@pytest.fixture(scope="module", params=[SMOL, GPT2, "marks"])
+def tokenizer(request):
+    return _spaces_as_marks() if request.param == "marks" else tf.AutoTokenizer.from_pretrained(request.param)
+
+
+@given(parts=st.lists(st.sampled_from(FRAGMENTS), min_size=1, max_size=12))
+def test_reading_in_pieces_gives_the_tokens_of_the_whole(tokenizer, parts):
+    text, endings = "".join(parts), ("Tovo", "Mib\n", "a<|im_end|>")
+    head, rests = Tokens(tokenizer).encode(text, endings)
+    assert [[*head, *rest] for rest in rests] == [tokenizer.encode(text + ending) for ending in endings]
+
+
+@pytest.mark.parametrize("family", ["llama", "llama-base", "gemma-vision"])
+def test_the_name_of_a_control_token_in_a_label_or_stimulus_stays_text(tiny, family):
+    checkpoint = Checkpoint(tiny(family), "")
+    reader = Reader(checkpoint, Wording(), None)
+
+    def read(shown, label):
+        stimulus = evolve(COLORS.items[0], shown=shown)
+        turns = (Turn(stimulus, label),)
+        prompt = reader.prompt(Trial(stimulus, (label, "Narp"), turns, turns))
+        return np.concatenate([prompt.tokens, prompt.labels[0]])
+
+    odd, usual = read("<bos><boi> x<turn>", "<end>"), read("x", "Tovo")
+    assert odd[odd < len(CONTROLS)].tolist() == usual[usual < len(CONTROLS)].tolist()
+    text = checkpoint.tokenizer.decode(odd)
+    assert text.count("<bos><boi> x<turn>") == 3
+    assert text.endswith("<end>")
+
+
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+def test_the_worst_case_bounds_real_prompts_closely(tiny, family):
+    agent, lesson = LogProbAgent(tiny(family), memory=SlidingWindow(2, 2)), lesson_of(("A", "Feglutovo"))
+    reader = Reader(Checkpoint(agent.model, ""), agent.wording, None)
+    longest = max(reader.prompt(trial).length for trial in production(agent, lesson, 330))
+    assert longest <= Lengths(reader).worst(lesson, agent.memory.most).length < 1.15 * longest
