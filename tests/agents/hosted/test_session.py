@@ -1,0 +1,181 @@
+"""What every back end does around a call: booking, retrying, pausing and watching the served version."""
+
+import asyncio
+import time
+
+import pytest
+from attrs import evolve
+
+from agents import AgentStopped, ChainStopped, Usage
+from agents.hosted.retries import MOST_UNREACHABLE, MOST_UNUSABLE
+from domains import InputError, Picture
+from tests.agents.hosted.rig import Notebook, gemini_agent, running, trial
+from tests.fakes import FakeGemini, Response, scripted
+from tests.fakes.server import DROP, HTML_502
+
+
+@pytest.fixture
+def server(back_end):
+    with back_end.server() as server:
+        yield server
+
+
+def seed_of(call):
+    return call.body.get("generationConfig", call.body)["seed"]
+
+
+async def test_a_fault_repeats_the_request_and_an_unusable_reply_changes_its_seed(back_end, server):
+    agent = back_end.agent(server)
+    async with running(agent):
+        server.script = scripted([DROP, back_end.replies.UNUSABLE[0], HTML_502])
+        await agent.choose(trial())
+        await agent.choose(trial())
+    first, after_fault, after_unusable, last, clean = server.calls[-5:]
+    assert first.body == after_fault.body == clean.body
+    assert after_unusable.body == last.body
+    assert seed_of(last) != seed_of(first)
+
+
+async def test_lasting_faults_stop_the_agent_after_growing_waits(back_end, server):
+    agent = back_end.agent(server, retries=4, backoff=0.02)
+    async with running(agent) as notebook:
+        server.script = lambda call: HTML_502
+        with pytest.raises(AgentStopped, match=r"5 attempts \(5 http-502\)"):
+            await agent.choose(trial())
+    assert notebook.outcomes == ["http-502"] * 5
+    assert server.calls[-1].time - server.calls[-2].time >= 0.02 * 8 / 2
+
+
+async def test_lasting_unusable_replies_stop_the_chain(back_end, server):
+    agent = back_end.agent(server, retries=0)
+    async with running(agent) as notebook:
+        server.script = lambda call: back_end.replies.reply("Puce")
+        with pytest.raises(ChainStopped, match="Puce"):
+            await agent.choose(trial())
+    assert notebook.outcomes == ["off-list"] * MOST_UNUSABLE
+
+
+async def test_a_server_that_was_never_there_is_given_up_early():
+    with FakeGemini() as server:
+        agent = gemini_agent(server)
+    async with running(agent) as notebook:
+        with pytest.raises(AgentStopped, match="No connection"):
+            await agent.choose(trial())
+    assert list(notebook.ended.values()) == [("unreachable", Usage())] * MOST_UNREACHABLE
+
+
+async def test_a_timeout_has_an_unknown_bill(back_end, server):
+    agent = back_end.agent(server, timeout=0.7)
+    async with running(agent) as notebook:
+        server.script = scripted([Response(delay=30)])
+        await agent.choose(trial())
+    assert ("timeout", None) in notebook.ended.values()
+
+
+async def test_a_429_pauses_every_agent_on_that_model_and_no_other(back_end, server):
+    notebook = Notebook()
+    refused, sibling = back_end.agent(server), back_end.agent(server, temperature=1)
+    other = back_end.agent(server, model="gemini-other")
+    async with running(refused, notebook), running(sibling, notebook), running(other, notebook):
+        server.script, before = scripted([server.too_many(0.8)]), len(server.calls)
+        first = asyncio.create_task(refused.choose(trial(0)))
+        while len(notebook.ended) == before:  # noqa: ASYNC110
+            await asyncio.sleep(0.005)
+        await asyncio.gather(first, sibling.choose(trial(1)), other.choose(trial(2)))
+    refusal, unpaused, *paused = server.calls[before:]
+    assert "gemini-other" in f"{unpaused.path} {unpaused.body}"
+    assert min(call.time for call in paused) - refusal.time >= 0.8
+
+
+async def test_calls_in_flight_are_capped_across_agents(back_end, server):
+    notebook, server.latency = Notebook(), 0.1
+    loose, strict = back_end.agent(server, concurrency=50), back_end.agent(server, concurrency=3)
+    async with running(loose, notebook), running(strict, notebook):
+        await asyncio.gather(*(loose.choose(trial(position)) for position in range(9)))
+    assert server.most_in_flight == 3
+
+
+async def test_calls_held_by_the_disk_do_not_arrive_together(back_end, server):
+    agent = back_end.agent(server, requests_per_minute=300)
+    async with running(agent) as notebook:
+        committed = time.monotonic() + 1.5
+        notebook.commit = lambda: asyncio.sleep(committed - time.monotonic())
+        await asyncio.gather(*(agent.choose(trial(position)) for position in range(7)))
+    assert server.calls[-2].time - committed >= 1
+
+
+async def test_nothing_is_sent_unbooked_and_a_cancelled_call_is_closed(back_end, server):
+    async def refuse():
+        notebook.booked.pop()
+        raise AgentStopped("budget")
+
+    agent = back_end.agent(server, concurrency=1)
+    async with running(agent) as notebook:
+        commit, notebook.commit = notebook.commit, refuse
+        with pytest.raises(AgentStopped, match="budget"):
+            await agent.choose(trial())
+        assert len(server.calls) == back_end.setup_calls
+        notebook.commit, server.latency = commit, 30
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(agent.choose(trial()), 0.1)
+    assert (notebook.outcomes, notebook.last_usage) == (["interrupted"], None)
+
+
+async def test_the_loop_gets_no_turn_between_closing_a_call_and_its_answer(back_end, server):
+    events = []
+
+    class Watching(Notebook):
+        def end_call(self, *arguments):
+            super().end_call(*arguments)
+            asyncio.get_running_loop().call_soon(events.append, "turn")
+
+    agent = back_end.agent(server)
+    async with running(agent, Watching()):
+        await asyncio.sleep(0)
+        events.clear()
+        await agent.choose(trial())
+        assert not events
+        await asyncio.sleep(0)
+        assert events == ["turn"]
+
+
+async def test_expected_usage_follows_the_bills(back_end, server):
+    agent = back_end.agent(server)
+    async with running(agent) as notebook:
+        await agent.choose(trial())
+        await agent.choose(trial())
+    (_, guess), (_, informed) = notebook.booked[-2:]
+    assert guess.input != informed.input == notebook.last_usage.input
+    assert informed.thinking == 5
+
+
+async def test_a_new_served_version_is_refused_in_a_run_and_on_resuming_unless_allowed(back_end, server):
+    async def answer(**settings):
+        agent = back_end.agent(server, **settings)
+        async with running(agent, evolve(Notebook(), recorded=notebook.recorded)):
+            return await agent.choose(trial())
+
+    agent = back_end.agent(server)
+    async with running(agent) as notebook:
+        await agent.choose(trial())
+        server.version = "served-2"
+        with pytest.raises(InputError, match="from 'served-1' to 'served-2'"):
+            await agent.choose(trial())
+    assert notebook.outcomes == ["ok", "new-version"]
+    assert notebook.last_usage.input
+    with pytest.raises(InputError, match="allow_version_change"):
+        await answer()
+    assert (await answer(allow_version_change=True)).model_version == "served-2"
+    assert (await answer()).model_version == "served-2"
+
+
+async def test_a_picture_stands_in_the_text_and_is_rendered_once(back_end, server):
+    rendered, data = [], bytes(range(256))
+    picture = Picture(lambda: rendered.append(1) or data)
+    agent = back_end.agent(server)
+    async with running(agent):
+        for position in range(2):
+            await agent.choose(trial(position, shown=picture))
+    before, image, after = server.calls[-1].prompt[-3:]
+    assert (before.endswith("Features: "), image, after) == (True, data, " -> Label: ")
+    assert len(rendered) == 1
