@@ -1,17 +1,98 @@
-"""The report as one page."""
+"""The report: one page that needs no other file and no network, and a folder of its figures."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+import jinja2
+import numpy as np
+from jinja2.utils import htmlsafe_json_dumps
+
+from domains import InputError
+from domains.errors import listed
 from simulation.files import replacing
+from simulation.reporting import gallery
+from simulation.reporting.browser import browser_data
+from simulation.reporting.comparison import Comparison
+from simulation.reporting.curves import WITH_LOSS
+from simulation.reporting.methods import methods_of
+from simulation.reporting.samples import MOST_PROMPTS, samples
+from simulation.reporting.style import score_label
 from simulation.results import Results
+from simulation.running import OUTPUT
+from simulation.store.schema import FILE_NAME
+
+MOST_STOPS = 200
 
 
 def write_report(runs: Sequence[Results], output: Path | None = None) -> Path:
-    """Write `report.html` into `output`, and return its path."""
-    folder = output or (runs[0].folder if len(runs) == 1 else Path("runs/out/comparison"))
-    folder.mkdir(parents=True, exist_ok=True)
-    tables = "".join(run.summary.to_html(index=False) for run in runs)
+    """Write `report.html` and `figures/` into `output`, and return the page's path.
+
+    By default one run's report goes into its folder, and that of several into `runs/out/comparison`.
+    """
+    comparison = Comparison.of(runs)
+    folder = _folder(comparison.runs, output)
+    plates = [gallery.save(entry, folder / "figures") for entry in gallery.entries(comparison)]
     with replacing(folder / "report.html") as partial:
-        partial.write_text(f"<!doctype html><meta charset='utf-8'><title>Report</title>{tables}", "utf-8")
+        partial.write_text(_render(comparison, plates), encoding="utf-8", errors="xmlcharrefreplace")
+    gallery.remove_stale(folder / "figures", plates)
     return folder / "report.html"
+
+
+def _folder(runs: Sequence[Results], output: Path | None) -> Path:
+    folder = Path(output or (runs[0].folder if len(runs) == 1 else OUTPUT / "comparison"))
+    is_own = [run.folder.resolve() for run in runs] == [folder.resolve()]
+    if (folder / FILE_NAME).exists() and not is_own:
+        raise InputError(
+            f"{folder} holds a run, whose own report this would replace. Choose another --output."
+        )
+    return folder
+
+
+def _number(value: float) -> str:
+    return "\N{EN DASH}" if np.isnan(value) else f"{value:.3f}"
+
+
+def _render(comparison: Comparison, plates: Sequence[gallery.Plate]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("simulation.reporting"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    helpers: dict[str, Any] = {
+        "number": _number,
+        "count": "{:,}".format,
+        "listed": listed,
+        "label": score_label,
+    }
+    environment.filters |= helpers
+    sections: dict[str, list[gallery.Plate]] = {}
+    for plate in plates:
+        sections.setdefault(plate.entry.section, []).append(plate)
+    names = {(learner.run, learner.condition.name): learner.name for learner in comparison.learners}
+    statuses = [(names.get((run, s.agent), s.agent), s) for run in comparison.runs for s in run.status]
+    methods = [methods_of(run) for run in comparison.runs]
+    prompts, forms = samples(comparison)
+    data = browser_data(comparison)
+    learners = [learner for learner in comparison.learners if learner.chains]
+    return environment.get_template("report.html").render(
+        comparison=comparison,
+        unfinished=[
+            n for n, run in zip(comparison.run_names, comparison.runs, strict=True) if not run.finished
+        ],
+        learners=learners[: gallery.MOST_AGENTS],
+        agent_count=len(learners),
+        scores=["words_used", "complexity", WITH_LOSS[0], *comparison.alignments, "convexity"],
+        sections=sections,
+        data=data,
+        data_json=htmlsafe_json_dumps(data, separators=(",", ":"), allow_nan=False),
+        prompts=prompts,
+        prompts_left_out=max(0, forms - MOST_PROMPTS),
+        statuses=statuses,
+        stops=[(name, stop) for name, status in statuses for stop in status.stops],
+        most_stops=MOST_STOPS,
+        methods=zip(comparison.run_names, methods, strict=True),
+        sources=sorted({source for each in methods for source in each.sources}),
+    )

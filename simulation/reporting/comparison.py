@@ -1,0 +1,199 @@
+"""One run or several, as the agents and the human references that figures show."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from attrs import frozen
+
+from domains import InputError, Reference
+from domains.errors import unknown
+from domains.stimuli import Integers
+from simulation.reporting.mixing import refuse_mixing
+from simulation.results import Results
+from simulation.scoring import summaries, tables
+from simulation.scoring.ruler import Ruler
+from simulation.scoring.tables import CHAIN_KEYS, chain_key
+from simulation.store import ChainRecord, ConditionRecord
+
+Runs: TypeAlias = "Results | Sequence[Results] | Comparison"
+
+REFERENCE_LABELS = {
+    "wcs": "WCS languages",
+    "marjieh2024": "marjieh2024 (substitute for English)",
+    "carr2020": "Human chains (Carr et al. 2020)",
+}
+
+
+@frozen(eq=False)
+class Chain:
+    """A chain with at least one system. `rows` are its places in its run's `generations` and `systems`."""
+
+    record: ChainRecord
+    rows: Integers
+
+    @property
+    def name(self) -> str:
+        return f"k = {self.record.size}, replicate {self.record.replicate}"
+
+
+@frozen(eq=False, slots=False)
+class Learner:
+    """One agent of one run. `name` is unique in the comparison, and `number` decides its colour."""
+
+    name: str
+    number: int
+    run: Results
+    condition: ConditionRecord
+    chains: Sequence[Chain]
+
+    @property
+    def is_naming(self) -> bool:
+        return self.run.stored.settings["procedure"]["task"] == "naming"
+
+    @property
+    def base_name(self) -> str:
+        """The name without the values of a sweep."""
+        own = self.condition.name
+        return own.partition("[")[0] + self.name.removeprefix(own)
+
+    def own(self, table: pd.DataFrame) -> pd.DataFrame:
+        """This agent's rows of one of its run's tables."""
+        return table[table["agent"] == self.condition.name]
+
+    @cached_property
+    def final(self) -> pd.DataFrame:
+        """The last systems of its finished chains, without the tags."""
+        return self.own(self.run.final)[self.run.carried.columns]
+
+    @cached_property
+    def outcome(self) -> "pd.Series[Any] | None":
+        """`final` as one row of a summary; None until a chain has finished."""
+        return summaries.summarize(self.final.assign(generation=0)).iloc[0] if len(self.final) else None
+
+    def sample(self, most: int) -> list[Chain]:
+        """At most that many chains: the lowest replicates of every vocabulary size, whatever their scores."""
+        chosen = sorted(self.chains, key=lambda chain: chain.record.replicate)[:most]
+        return sorted(chosen, key=lambda chain: chain.rows[0])
+
+
+@frozen(eq=False, slots=False)
+class Humans:
+    """A human reference, scored as the agents are."""
+
+    reference: Reference
+    ruler: Ruler
+
+    @property
+    def label(self) -> str:
+        return REFERENCE_LABELS.get(self.reference.name, self.reference.name)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        return tables.reference_table(self.reference, self.ruler)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """For human chains, means by generation over the chains that reached it."""
+        table = self.table.rename(columns={"chain": "replicate"})
+        return summaries.summarize(table.assign(agent=self.reference.name, vocabulary_size=0))
+
+    @cached_property
+    def rotations(self) -> pd.DataFrame:
+        final = self.reference.final
+        keys = self.table[["system"]].iloc[final]
+        return tables.rotations_table(keys, self.reference.encoders[final], self.ruler)
+
+
+@frozen(eq=False, slots=False)
+class Comparison:
+    """Runs of one domain under one scoring."""
+
+    runs: tuple[Results, ...]
+
+    @classmethod
+    def of(cls, runs: Runs) -> "Self | Comparison":
+        if isinstance(runs, Comparison):
+            return runs
+        comparison = cls((runs,) if isinstance(runs, Results) else tuple(runs))
+        if not comparison.runs:
+            raise InputError("A report needs at least one run.")
+        folders = Counter(run.folder.resolve() for run in comparison.runs)
+        refuse_mixing(comparison.runs)
+        if len(folders) < len(comparison.runs):
+            raise InputError(f"The run {folders.most_common(1)[0][0]} is given twice.")
+        return comparison
+
+    @property
+    def ruler(self) -> Ruler:
+        return self.runs[0].ruler
+
+    @cached_property
+    def run_names(self) -> list[str]:
+        """The shortest endings of the folders' paths that tell the runs apart."""
+        paths = [run.folder.resolve().parts for run in self.runs]
+        length = 1
+        while len({path[-length:] for path in paths}) < len(paths):
+            length += 1
+        return ["/".join(path[-length:]) for path in paths]
+
+    @cached_property
+    def learners(self) -> list[Learner]:
+        found = [
+            (run_name, run, condition, chains)
+            for run_name, run in zip(self.run_names, self.runs, strict=True)
+            for condition, chains in _chains_by_condition(run)
+        ]
+        uses = Counter(condition.name for _, _, condition, _ in found)
+        return [
+            Learner(c.name if uses[c.name] == 1 else f"{c.name} ({run_name})", number, run, c, chains)
+            for number, (run_name, run, c, chains) in enumerate(found)
+        ]
+
+    @cached_property
+    def humans(self) -> list[Humans]:
+        return [Humans(reference, self.ruler) for reference in self.ruler.references]
+
+    @property
+    def alignments(self) -> list[str]:
+        """The columns of alignment, with the optimum first."""
+        return [f"{name}_alignment" for name in ["ib", *self.ruler.settings["references"]]]
+
+    @property
+    def stamp(self) -> str:
+        """What a figure says about its scoring."""
+        ruler = self.ruler
+        meanings = (
+            "meanings from a similarity matrix" if ruler.sigma is None else f"sigma = {ruler.sigma:.4g}"
+        )
+        unfinished = "" if all(run.finished for run in self.runs) else "; unfinished run"
+        return f"need = {ruler.need_name}, {meanings}, fit = {ruler.fit}{unfinished}"
+
+    def pick(self, agents: Sequence[str] | str | None) -> list[Learner]:
+        """The agents of those names, or all."""
+        if agents is None:
+            return self.learners
+        by_name = {learner.name: learner for learner in self.learners}
+        names = [agents] if isinstance(agents, str) else agents
+        for name in names:
+            if name not in by_name:
+                raise unknown("agent", name, by_name)
+        return [by_name[name] for name in names]
+
+
+def _chains_by_condition(run: Results) -> Iterator[tuple[ConditionRecord, list[Chain]]]:
+    rows = run.generations.groupby(CHAIN_KEYS, sort=False).indices
+    chains: dict[int, list[Chain]] = {record.condition: [] for record in run.stored.chains}
+    for record in run.stored.chains:
+        if (key := chain_key(run.stored, record)) in rows:
+            chains[record.condition].append(Chain(record, np.asarray(rows[key])))
+    for id_, own in chains.items():
+        yield run.stored.conditions[id_], own
+
+
+def spread(count: int, most: int) -> list[int]:
+    """At most `most` of the positions under `count`, evenly spaced, with the first and the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()

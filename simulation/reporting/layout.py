@@ -1,0 +1,104 @@
+"""Where each stimulus stands in a map, and the colour of each word there."""
+
+import colorsys
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from attrs import frozen
+from matplotlib.colors import to_rgba_array
+
+from domains import Geometry, WCSColors
+from domains.stimuli import Floats, Integers
+from simulation.reporting.style import COLORS
+from simulation.scoring.ruler import Ruler
+
+NEUTRAL_GAP = 0.6
+D65_WHITE = np.array([0.95047, 1.0, 1.08883])
+XYZ_TO_SRGB = np.array([[3.2405, -1.5372, -0.4985], [-0.9693, 1.8760, 0.0416], [0.0557, -0.2040, 1.0573]])
+# Neighbours in this order differ in lightness as well as in hue.
+WORD_COLORS = (*(COLORS[i] for i in (0, 4, 2, 3, 6, 5, 1, 7)), "#f0e442", "#999999", "#117733", "#222222")
+
+
+@frozen(eq=False, slots=False)
+class Layout:
+    """`places` (n, 2) are centres, as x to the right and y downwards, in units of one cell or one dot."""
+
+    ruler: Ruler
+    places: Floats
+    is_grid: bool
+    description: str
+
+    @classmethod
+    def of(cls, ruler: Ruler) -> Self:
+        geometry = ruler.geometry
+        if geometry.grid is not None:
+            # Rows and columns that hold nothing are closed up.
+            ranks = [np.unique(line, return_inverse=True)[1] for line in geometry.grid.T[::-1]]
+            places = np.column_stack(ranks) + 0.5
+            if geometry.kind == WCSColors.kind:
+                places[:, 0] += NEUTRAL_GAP * (geometry.grid[:, 1] > 0)
+            return cls(ruler, places, True, "at their places in the domain's grid")
+        points, description = _flattened(geometry)
+        # Room for about four dots a stimulus, whatever the units.
+        side = max(10, 2 * len(points) ** 0.5)
+        points = (points - points.min(axis=0)) * side / (np.ptp(points, axis=0).max() or 1)
+        return cls(ruler, points + 0.8, False, description)
+
+    @cached_property
+    def size(self) -> Floats:
+        """The width and the height of a map."""
+        return self.places.max(axis=0) + self.places.min(axis=0)
+
+    @property
+    def coloring(self) -> str:
+        """What the colours of a map mean, for its caption."""
+        if self.ruler.geometry.colors is None:
+            return "Colours tell the words of one chain apart, and mean nothing else"
+        return "Each stimulus takes the centroid colour of its word, weighted by need"
+
+    def word_colors(self, system: Integers, words: int) -> Floats:
+        """sRGB (words, 3) for a system (n,): each word's centroid, where stimuli have colours."""
+        geometry = self.ruler.geometry
+        if geometry.colors is None:
+            hues = np.arange(max(0, words - len(WORD_COLORS))) * 0.618 % 1
+            more = [colorsys.hsv_to_rgb(hue, 0.65, 0.95 - 0.2 * (i % 3)) for i, hue in enumerate(hues)]
+            return to_rgba_array([*WORD_COLORS, *more])[:words, :3]
+        # The floor gives a colour to a word whose stimuli are never needed.
+        weights = (system == np.arange(words)[:, None]) * (self.ruler.need + 1e-12)
+        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+        if geometry.kind == WCSColors.kind and geometry.coordinates is not None:
+            return srgb_of(weights @ geometry.coordinates)
+        return (weights @ geometry.colors).clip(0, 1)
+
+
+def srgb_of(lab: Floats) -> Floats:
+    """CIELAB (n, 3) as clipped sRGB."""
+    roots = (lab[:, :1] + 16) / 116 + np.column_stack([lab[:, 1] / 500, np.zeros(len(lab)), -lab[:, 2] / 200])
+    xyz = np.where(roots > 6 / 29, roots**3, 3 * (6 / 29) ** 2 * (roots - 4 / 29)) * D65_WHITE
+    linear = (xyz @ XYZ_TO_SRGB.T).clip(0, 1)
+    return np.where(linear > 0.0031308, 1.055 * linear ** (1 / 2.4) - 0.055, 12.92 * linear)
+
+
+def _flattened(geometry: Geometry) -> tuple[Floats, str]:
+    """Two dimensions (n, 2) for a domain without a grid, and what they are."""
+    points, description = geometry.coordinates, "at their coordinates"
+    if points is None:
+        assert geometry.similarity is not None
+        meanings = geometry.similarity / geometry.similarity.sum(axis=1, keepdims=True)
+        points = _principal_components(np.sqrt(meanings))
+        description = "placed by the two principal components of their similarities"
+    elif points.shape[1] > 2:
+        points = _principal_components(points)
+        description = "placed by the two principal components of their coordinates"
+    return np.pad(points, ((0, 0), (0, 2 - points.shape[1]))) * [1, -1], description
+
+
+def _principal_components(points: Floats) -> Floats:
+    from scipy.linalg import eigh
+
+    centred = points - points.mean(axis=0)
+    width = centred.shape[1]
+    components = centred @ eigh(centred.T @ centred, subset_by_index=(width - 2, width - 1))[1][:, ::-1]
+    # The sign of a component is arbitrary, and would otherwise differ between machines.
+    return components * np.where(components[0] > 0, -1, 1)

@@ -1,0 +1,188 @@
+"""Mode maps: the stimuli, chains over generations, final systems, and rotated systems."""
+
+from collections.abc import Sequence
+from math import ceil
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+import metrics
+from domains import ShepardCircles, WCSColors
+from domains.stimuli import Floats, Integers
+from simulation.reporting.comparison import Comparison, Learner, Runs, spread
+from simulation.reporting.curves import signed_rotations
+from simulation.reporting.layout import Layout
+from simulation.reporting.lettering import literal
+from simulation.reporting.mosaic import Tile, columns_for, draw_maps, draw_mosaic
+from simulation.reporting.panels import Plan, panels
+from simulation.reporting.style import styled
+
+MOST_GENERATIONS = 14
+MOST_NAMED_STIMULI = 100
+SAMPLING = "the lowest replicates of each vocabulary size"
+
+
+@styled
+def plot_stimuli(results: Runs, ax: Axes | None = None) -> Axes:
+    """The key to every map: where each stimulus stands."""
+    ruler = Comparison.of(results).ruler
+    geometry, layout = ruler.geometry, Layout.of(ruler)
+    (width, height), count = layout.size, len(geometry.ids)
+    cell = min(6.4 / width, 3.6 / height)
+    plan = Plan(width=max(width * cell + 0.6, 3), height=height * cell, left=0.52, top=0.08)
+    [ax] = panels(ax, plan, f"{count} stimuli, {layout.description}")
+    ax.set(xlim=(0, width), ylim=(height, 0), aspect="equal", xticks=[], yticks=[], frame_on=False)
+    ax.tick_params(length=0, labelsize=7)
+    if geometry.kind == ShepardCircles.kind:
+        _draw_circles(ax, layout.places)
+        return ax
+    colors = np.full((count, 3), 0.85) if geometry.colors is None else geometry.colors.clip(0, 1)
+    draw_maps(ax, layout, [Tile(0, 0, np.arange(count), colors=colors)], np.zeros((1, 2)), 1)
+    if geometry.kind == WCSColors.kind:
+        ax.set_xticks(np.unique(layout.places[:, 0])[::5], map(str, range(0, 41, 5)))
+        ax.set_yticks(np.unique(layout.places[:, 1]), list("ABCDEFGHIJ"))
+        ax.set(xlabel="Munsell hue (WCS column; 0 is neutral)", ylabel="Munsell value (WCS row)")
+    elif count <= MOST_NAMED_STIMULI:
+        for (x, y), name in zip(layout.places, geometry.ids, strict=True):
+            ax.text(x, y, literal(name, max(cell, 0.5), 5.5, 2), ha="center", va="center", size=5.5)
+    return ax
+
+
+def _draw_circles(ax: Axes, places: Floats) -> None:
+    radii, angles = np.asarray(ShepardCircles().appearance("numbers")).T
+    turns = angles[:, None] + np.linspace(0, 2 * np.pi, 49)
+    rims = np.stack([np.cos(turns), np.sin(turns)], axis=2) * (0.46 * radii / radii.max())[:, None, None]
+    # Each line runs from the centre out along the spoke, and then round the rim.
+    lines = places[:, None] + np.pad(rims, ((0, 0), (1, 0), (0, 0)))
+    ax.add_collection(LineCollection(list(lines), colors="black", linewidths=0.6))
+    ax.set_xticks(np.unique(places[:, 0]), [f"{radius:.0f}" for radius in np.unique(radii)])
+    ax.set_yticks(np.unique(places[:, 1]), [f"{angle % 360:.0f}" for angle in np.degrees(np.unique(angles))])
+    ax.set(xlabel="Radius (pixels)", ylabel="Spoke (degrees clockwise from 3 o'clock)")
+
+
+@styled
+def plot_chains(
+    results: Runs, ax: Axes | None = None, *, agent: str | None = None, most: int | None = None
+) -> Axes:
+    """One agent's chains (by default the first agent's) over generations, at most `most` of them.
+
+    Where the WCS is a reference, each chain ends in the language nearest to its last system.
+    """
+    comparison = Comparison.of(results)
+    learner, layout = comparison.pick(agent)[0], Layout.of(comparison.ruler)
+    # Wide maps run down the page, and square ones across it.
+    downwards = layout.size[0] > 2 * layout.size[1]
+    chains = learner.sample(most or (6 if downwards else 12))
+    table, systems = learner.run.generations, learner.run.systems
+    length = max((len(chain.rows) for chain in chains), default=0)
+    steps = spread(length, MOST_GENERATIONS)
+    tiles = []
+    for lane, chain in enumerate(chains):
+        for place, step in enumerate(steps):
+            # A chain that ends between two of the steps shows its last system, under its own generation.
+            if place and steps[place - 1] >= len(chain.rows) - 1:
+                break
+            row = chain.rows[min(step, len(chain.rows) - 1)]
+            is_first = not any(len(other.rows) > step for other in chains[:lane])
+            generation = table["generation"].iat[row] if is_first or step >= len(chain.rows) else None
+            if downwards:
+                beside = "" if generation is None or step >= len(chain.rows) else f"gen. {generation}"
+                above = "" if place else chain.name
+                above = f"gen. {generation}" if step >= len(chain.rows) else above
+                tiles.append(Tile(place, lane, systems[row], above, beside))
+            else:
+                above = "" if generation is None else f"gen. {generation}"
+                tiles.append(
+                    Tile(lane, place, systems[row], above, "" if place else chain.name.replace(", ", "\n"))
+                )
+        if (nearest := _nearest_language(comparison, table.iloc[chain.rows[-1]])) is not None:
+            tiles.append(Tile(len(steps), lane, nearest[1], nearest[0], "nearest\nWCS"))
+    notes = [learner.name]
+    if len(chains) < len(learner.chains):
+        notes.append(f"{len(chains)} of {len(learner.chains):,} chains, {SAMPLING}")
+    if len(steps) < length:
+        notes.append(f"{len(steps)} of {length:,} generations")
+    return draw_mosaic(ax, layout, tiles, "; ".join([*notes, comparison.stamp]))
+
+
+def _nearest_language(comparison: Comparison, row: "pd.Series[float]") -> tuple[str, Integers] | None:
+    if not isinstance(name := row["nearest_wcs"], str):
+        return None
+    wcs = next(reference for reference in comparison.ruler.references if reference.name == "wcs")
+    return name, metrics.mode_map(wcs.encoders[wcs.names.index(name)])
+
+
+def _scores(row: "pd.Series[float]") -> str:
+    """Loss comes with complexity, and not at all where it would flatter a collapse."""
+    loss = "collapsed" if row["collapsed"] else f"loss {row['efficiency_loss']:.2f}"
+    return f"{row['complexity']:.2f} bits, {loss}"
+
+
+def _single_references(comparison: Comparison) -> list[tuple[str, Integers]]:
+    """The title and the mode map of each reference that is one system."""
+    return [
+        (f"{humans.label}\n{_scores(humans.table.iloc[0])}", metrics.mode_map(humans.reference.encoders[0]))
+        for humans in comparison.humans
+        if len(humans.reference.names) == 1
+    ]
+
+
+@styled
+def plot_systems(
+    results: Runs, ax: Axes | None = None, *, agents: Sequence[str] | None = None, most: int = 36
+) -> Axes:
+    """The latest system of each chain or naming replicate: about `most`, and at least one for each agent."""
+    comparison = Comparison.of(results)
+    learners, layout = comparison.pick(agents), Layout.of(comparison.ruler)
+    maps = []
+    for learner in learners:
+        for chain in learner.sample(max(1, most // len(learners))):
+            row = learner.run.generations.iloc[chain.rows[-1]]
+            lines = [learner.name] * (len(comparison.learners) > 1 or learner.is_naming)
+            if not learner.is_naming:
+                lines.append(
+                    f"k = {chain.record.size}, rep. {chain.record.replicate}, gen. {row['generation']}"
+                )
+            elif len(learner.chains) > 1:
+                lines.append(f"replicate {chain.record.replicate}")
+            maps.append(("\n".join([*lines, _scores(row)]), learner.run.systems[chain.rows[-1]]))
+    total = sum(len(learner.chains) for learner in learners)
+    note = f"{len(maps)} of {total:,} systems, {SAMPLING}; " if len(maps) < total else ""
+    tiles = [
+        Tile(*divmod(index, columns_for(layout)), system, title)
+        for index, (title, system) in enumerate(maps and maps + _single_references(comparison))
+    ]
+    return draw_mosaic(ax, layout, tiles, note + comparison.stamp)
+
+
+def _richest(learner: Learner) -> tuple[str, Integers]:
+    row = learner.final["complexity"].idxmax()
+    return f"{learner.name}\n{_scores(learner.final.loc[row])}", learner.run.systems[int(row)]  # type: ignore
+
+
+@styled
+def plot_rotation_examples(
+    results: Runs, ax: Axes | None = None, *, agents: Sequence[str] | None = None, most: int = 3
+) -> Axes:
+    """The most complex final system of each of `most` agents, beside rotations or shuffles of it."""
+    comparison = Comparison.of(results)
+    layout, (null, permutations) = Layout.of(comparison.ruler), comparison.ruler.null
+    finished = [learner for learner in comparison.pick(agents) if len(learner.final)]
+    finished.sort(key=lambda learner: -learner.final["complexity"].max())
+    examples = [_richest(learner) for learner in finished[:most]]
+    shifts = signed_rotations(comparison.ruler)
+    stride = ceil(len(shifts) / 8) if null == "rotation" else 1
+    wanted = [shift for shift in range(-2 * stride, 5 * stride, stride) if shift in shifts][:5]
+    with_actual = np.vstack([np.arange(permutations.shape[1]), permutations])
+    variants = with_actual[[shifts.index(shift) for shift in wanted]]
+    names = [f"{null} {shift}".replace("-", "\N{MINUS SIGN}") if shift else "actual" for shift in wanted]
+    tiles = []
+    for lane, (title, system) in enumerate(examples and examples + _single_references(comparison)):
+        # The actual system's colours let the eye follow a word as it moves.
+        colors = layout.word_colors(system, int(system.max()) + 1)
+        for place, (name, rotated) in enumerate(zip(names, metrics.rotate(system, variants), strict=True)):
+            tiles.append(Tile(lane, place, rotated, "" if lane else name, "" if place else title, colors))
+    note = f"the {most} most complex of {len(finished)} agents; " if len(finished) > most else ""
+    return draw_mosaic(ax, layout, tiles, note + comparison.stamp)

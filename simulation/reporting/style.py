@@ -1,0 +1,90 @@
+"""How figures look: type, colours, markers and the names of scores."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import matplotlib
+from attrs import frozen
+
+from simulation.reporting.lettering import font_families
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Seven colours of Okabe and Ito, with an indigo for their yellow, which is lost on white.
+# Black and grey are kept for the bound and for people.
+COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255")
+MARKERS = ("o", "s", "^", "D", "v", "P", "<", ">", "p", "h")
+GREY = "#666666"
+SMALL = 6.5
+
+SETTINGS: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "axes.labelsize": 8,
+    "axes.titley": 1.0,  # a fixed place spares Matplotlib a search at every drawing
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "legend.fontsize": 7.5,
+    "lines.linewidth": 1.3,
+    "text.usetex": False,
+    "text.parse_math": True,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+}
+
+SCORE_LABELS = {
+    "efficiency_loss": "Efficiency loss (bits)",
+    "complexity": "Complexity (bits)",
+    "accuracy": "Accuracy (bits)",
+    "share_collapsed": "Collapsed (share of chains)",
+    "words_used": "Words in use (count)",
+    "convexity": "Convexity (0 to 1)",
+    "comprehension": "Comprehension (share correct)",
+    "consistency": "Consistency (share kept)",
+    "transmission_error": "Transmission error (bits)",
+    "beta": "Fitted β",
+    "gnid": "gNID to the IB optimum",
+    "ib_alignment": "IB alignment\n(1 \N{MINUS SIGN} NID)",
+    "wcs_alignment": "WCS alignment\n(1 \N{MINUS SIGN} NID)",
+    "marjieh2024_alignment": "marjieh2024 alignment (1 \N{MINUS SIGN} NID)\n(substitute for English)",
+}
+
+
+def score_label(score: str) -> str:
+    return SCORE_LABELS.get(score, f"{score.removesuffix('_alignment')} alignment\n(1 \N{MINUS SIGN} NID)")
+
+
+@frozen
+class Look:
+    """What tells one series from another. After eight colours, the marker changes."""
+
+    color: str
+    marker: str
+
+    @classmethod
+    def of_agent(cls, number: int) -> "Look":
+        lap, place = divmod(number, len(COLORS))
+        return cls(COLORS[place], MARKERS[lap % len(MARKERS)])
+
+    @classmethod
+    def of_humans(cls, number: int) -> "Look":
+        return cls(("#777777", "#000000")[number % 2], ("d", "*", "X", "H")[number % 4])
+
+    @property
+    def line(self) -> dict[str, Any]:
+        size = 3 if self.marker == "o" else 4
+        return {"color": self.color, "marker": self.marker, "markersize": size, "markeredgewidth": 0}
+
+
+def styled(plot: Callable[P, R]) -> Callable[P, R]:
+    """Draw under `SETTINGS`, and leave the caller's settings as they were."""
+
+    @wraps(plot)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
+        with matplotlib.rc_context(SETTINGS | {"font.family": font_families()}):
+            return plot(*args, **kwargs)
+
+    return wrapper
