@@ -6,6 +6,7 @@ from agents.context import Briefing, Context, Prices, Usage
 from agents.errors import AgentStopped, ChainStopped
 from agents.hosted import GeminiAgent, OpenAIAgent
 from agents.language import LanguageAgent
+from agents.local import LogProbAgent
 from agents.memory import SlidingWindow
 from agents.prompts import Message, Wording
 from agents.trials import Choice, Lesson, Place, Trial, Turn
@@ -21,6 +22,7 @@ __all__ = [
     "GeminiAgent",
     "LanguageAgent",
     "Lesson",
+    "LogProbAgent",
     "Message",
     "NearestNeighborAgent",
     "OpenAIAgent",

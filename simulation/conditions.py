@@ -95,9 +95,8 @@ class Condition:
     async def prepare(self, briefing: Briefing) -> Mapping[str, Any]:
         if self.unavailable:
             raise AgentStopped(self.unavailable)
-        kind = type(self.agent)
         try:
-            with blaming(kind.__name__, kind.__module__):
+            with blaming(type(self.agent)):
                 return await self.agent.prepare(briefing) or {}
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from error

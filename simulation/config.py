@@ -82,7 +82,7 @@ def _domain(table: Any, folder: Path) -> Domain:
     settings = convert(table, dict[str, Any], "domain", folder) or {"kind": "wcs"}
     cls = _class(settings.pop("kind", None), "domain", Domain, DOMAINS, folder)
     show = convert(settings.pop("show", ""), str, "domain.show", folder)
-    with blaming(cls.__name__, cls.__module__):
+    with blaming(cls):
         domain = build(cls, settings, "domain", folder, ["kind", "show"])
     if show and show not in domain.shows:
         raise unknown("domain.show", show, domain.shows)
@@ -109,7 +109,7 @@ def _agent(table: dict[str, Any], where: str, folder: Path, /, **swept: Any) -> 
     memory = {key: settings.pop(key) for key in MEMORY_KEYS if key in settings}
     if memory:
         common["memory"] = build(SlidingWindow, memory, where, folder)
-    with blaming(cls.__name__, cls.__module__):
+    with blaming(cls):
         agent = build(cls, settings, where, folder, ["kind", "sweep", *MEMORY_KEYS, *COMMON_SETTINGS])
     # Set afterwards, because a user's constructor need not take the settings that every agent has.
     vars(agent).update(common)

@@ -167,8 +167,7 @@ class Launch(ExitStack):
     def _halt(self, condition: Condition, context: RunContext, error: Exception) -> None:
         """A stopped agent stops its own chains; any other error stops the run."""
         if not isinstance(error, AgentStopped | InputError):
-            kind = type(condition.agent)
-            error = blame(error, kind.__name__, kind.__module__)
+            error = blame(error, type(condition.agent))
             log.error("agent failed", traceback="".join(traceback.format_exception(error)))
         if isinstance(error, InputError):
             self._fail(error)

@@ -136,14 +136,14 @@ def _forecast(procedure: Procedure, condition: Condition, briefing: Briefing, ch
 
 
 async def _probe(study: Study, procedure: Procedure, condition: Condition, lesson: Lesson) -> str:
-    agent, kind = condition.agent, type(condition.agent)
+    agent = condition.agent
     writer = Writer(":memory:", lambda _: None)
     writer.start()
     try:
         async with Resources() as resources:
             record = ConditionRecord(id=0, name=condition.name, identity={})
             context = RunContext(record, writer, Ledger(study.budget), resources)
-            with blaming(kind.__name__, kind.__module__):
+            with blaming(type(agent)):
                 async with agent.running(context), agent.learning(lesson):
                     choice = await agent.choose(_trial(procedure, lesson, 0))
                     if choice.label not in lesson.labels:

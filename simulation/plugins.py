@@ -24,8 +24,9 @@ def source_of(cls: type) -> str:
         return cls.__name__
 
 
-def blame(error: Exception, what: str, module: str) -> InputError:
-    """Describe a failure by the innermost line of `module` that it passed through."""
+def blame(error: Exception, culprit: type | str) -> InputError:
+    """Describe a failure by the innermost line of the culprit's module that it passed through."""
+    what, module = (culprit, culprit) if isinstance(culprit, str) else (culprit.__name__, culprit.__module__)
     lines = [
         f"{frame.f_code.co_filename}, line {line}"
         for frame, line in traceback.walk_tb(error.__traceback__)
@@ -38,14 +39,14 @@ def blame(error: Exception, what: str, module: str) -> InputError:
 
 
 @contextmanager
-def blaming(what: str, module: str) -> Iterator[None]:
-    """Turn an unforeseen failure into an error that points at `module`."""
+def blaming(culprit: type | str) -> Iterator[None]:
+    """Turn an unforeseen failure into an error that points at a class's code, or at a module by name."""
     try:
         yield
     except (InputError, AgentStopped, ChainStopped):
         raise
     except Exception as error:
-        raise blame(error, what, module) from error
+        raise blame(error, culprit) from error
 
 
 def load_class(spec: str, base: type[T], folder: Path) -> type[T]:
@@ -55,7 +56,7 @@ def load_class(spec: str, base: type[T], folder: Path) -> type[T]:
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
-    with blaming(f"Importing {module_name!r}", module_name):
+    with blaming(module_name):
         try:
             module = importlib.import_module(module_name)
         except ModuleNotFoundError as error:

@@ -27,7 +27,7 @@ class _Mismatch(Exception):
 
 def parameters(cls: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """A class's constructor parameters, with their annotations resolved."""
-    init = cls.__init__  # type: ignore[misc]
+    init: Any = cls.__init__
     if init is object.__init__:
         return {}
     try:

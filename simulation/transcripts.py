@@ -37,7 +37,7 @@ def trial_tables(run: StoredRun) -> Iterator[pd.DataFrame]:
         if rows >= ROWS_AT_A_TIME or chain is run.chains[-1]:
             table = pd.DataFrame(heads, columns=COLUMNS[:5])
             table = table.loc[table.index.repeat([len(body[0]) for body in bodies])].reset_index(drop=True)
-            columns = map(np.concatenate, zip(*bodies, strict=True)) if bodies else ([], [], [])
+            columns: Any = map(np.concatenate, zip(*bodies, strict=True)) if bodies else ([], [], [])
             yield table.assign(**dict(zip(COLUMNS[5:], columns, strict=True)))
             heads, bodies, rows = [], [], 0
 

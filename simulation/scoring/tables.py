@@ -23,9 +23,10 @@ def chain_key(run: StoredRun, chain: ChainRecord) -> tuple[str, int, int]:
     return run.conditions[chain.condition].name, chain.size, chain.replicate
 
 
-def read_systems(run: StoredRun) -> tuple[pd.DataFrame, Integers]:
+def read_systems(run: StoredRun) -> tuple[pd.DataFrame, NDArray[Any]]:
     """Each complete generation's keys, comprehension and consistency, and its system as a row of (S, n)."""
-    rows, systems = [], []
+    rows = []
+    systems: list[Integers] = []
     for chain in run.chains:
         key, done = chain_key(run, chain), run.progress[chain.id].generation
         training, comprehension = None, np.nan

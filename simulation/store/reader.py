@@ -98,7 +98,7 @@ class StoredRun:
                 raise StoreError(f"{path} is not an iicll run.")
             if (version := copy.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
                 raise StoreError(
-                    f"{path} has format {version}, and this iicll reads up to {FORMAT_VERSION}. Upgrade iicll."
+                    f"{path} has format {version}, and this iicll reads up to {FORMAT_VERSION}. Upgrade it."
                 )
             if (verdict := copy.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise sqlite3.DatabaseError(" ".join(verdict.split()))

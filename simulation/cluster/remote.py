@@ -1,0 +1,103 @@
+"""An agent's stand-in on the driver: it keeps each generation with one actor, which holds its prefix."""
+
+import asyncio
+import math
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from agents import Agent, AgentStopped, Briefing, Choice, Context, Lesson, Place, Trial
+from domains import InputError
+from simulation.cluster.worker import Request, Worker
+
+RETRIES = 3
+# Ray queues an actor's calls past this many, and a queued call may be the one that frees a prefix.
+CALLS_AT_ONCE = 10_000
+
+
+class RemoteAgent(Agent):
+    """Asks for as many actors as the cluster can hold, up to one a chain, and uses each once it is up."""
+
+    def __init__(self, agent: Agent, briefing: Briefing, chains: int) -> None:
+        self._agent, self._briefing = agent, briefing
+        asked, have = {"CPU": agent.cpus, "GPU": agent.gpus}, ray.cluster_resources()
+        room = min((int(have.get(name, 0) / count) for name, count in asked.items() if count > 0), default=0)
+        if not room or min(asked.values()) < 0:
+            raise InputError(
+                f"{type(agent).__name__} asks for cpus = {agent.cpus:g} and gpus = {agent.gpus:g} a worker, "
+                f"and the cluster has {have.get('CPU', 0):g} and {have.get('GPU', 0):g}."
+            )
+        if not any(all(node["Resources"].get(n, 0) >= c for n, c in asked.items()) for node in ray.nodes()):
+            raise InputError(f"No one machine has the cpus and gpus that {type(agent).__name__} asks for.")
+        self._workers = min(room, chains)
+        self._seats_each = math.ceil(chains / self._workers)
+        self._placed: dict[Place, tuple[Lesson, Any]] = {}
+
+    @property
+    def batch_size(self) -> int:
+        return self._agent.batch_size
+
+    @asynccontextmanager
+    async def running(self, context: Context) -> AsyncIterator[None]:
+        agent, self._context = self._agent, context
+        kind = ray.remote(Worker).options(
+            num_cpus=agent.cpus,
+            num_gpus=agent.gpus,
+            max_restarts=-1,
+            max_task_retries=RETRIES,
+            max_concurrency=CALLS_AT_ONCE,
+        )
+        parcel = ray.cloudpickle.dumps((agent, self._briefing))
+        actors = [kind.remote(sys.path, parcel) for _ in range(self._workers)]
+        self._seats: asyncio.Queue[Any] = asyncio.Queue()
+        starts = [asyncio.create_task(self._offer_seats(actor)) for actor in actors]
+        try:
+            yield
+        finally:
+            for start, actor in zip(starts, actors, strict=True):
+                start.cancel()
+                ray.kill(actor)
+
+    async def _offer_seats(self, actor: Any) -> None:
+        # If it could not start, the first request that it gets reports why.
+        await asyncio.gather(actor.ready.remote(), return_exceptions=True)
+        for _ in range(self._seats_each):
+            self._seats.put_nowait(actor)
+
+    @asynccontextmanager
+    async def learning(self, lesson: Lesson) -> AsyncIterator[None]:
+        actor = await self._seats.get()
+        self._placed[lesson.place] = lesson, actor
+        try:
+            yield
+        finally:
+            del self._placed[lesson.place]
+            actor.end.remote(lesson.place)
+            self._seats.put_nowait(actor)
+
+    async def choose(self, trial: Trial) -> Choice:
+        return (await self._ask([trial], batched=False))[0]
+
+    async def choose_batch(self, trials: Sequence[Trial]) -> Sequence[Choice]:
+        return await self._ask(trials, batched=True)
+
+    async def _ask(self, trials: Sequence[Trial], batched: bool) -> Sequence[Choice]:
+        lesson, actor = self._placed[trials[0].place]
+        packed = [
+            (t.phase, t.position, t.stimulus.index, [(turn.stimulus.index, turn.label) for turn in t.history])
+            for t in trials
+        ]
+        request = Request(lesson.place, lesson.labels, lesson.taught, lesson.words, packed, batched)
+        try:
+            choices, notes = await actor.answer.remote(request)
+        except RayTaskError as error:
+            raise error.cause from None
+        except RayError as error:
+            raise AgentStopped(f"A worker failed, and {RETRIES} restarts did not help: {error}") from error
+        for name, value in notes.items():
+            self._context.record(name, value)
+        return choices

@@ -1,0 +1,121 @@
+"""Small domains and learners that tests share, and that study files in tests load as plug-ins."""
+
+import asyncio
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+
+from agents import Agent, Choice, LanguageAgent, Usage
+from domains import Domain
+from simulation import Chains, Study, run
+
+
+class Line(Domain):
+    """Evenly spaced points."""
+
+    sigma = 1.0
+    vocabulary_sizes = (2, 3)
+
+    def __init__(self, size: int = 20):
+        self.ids = [f"s{index}" for index in range(size)]
+        self.coordinates = np.arange(size)
+
+
+def wander(trial):
+    """A label that depends on everything that a trial holds, so that any difference in a trial shows."""
+    seen = (*trial.examples, *trial.history)
+    total = sum(
+        (place + 1) * (t.stimulus.index + trial.labels.index(t.label)) for place, t in enumerate(seen)
+    )
+    return trial.labels[(total + trial.stimulus.index + trial.rng.integers(1000)) % len(trial.labels)]
+
+
+class Wanderer(Agent):
+    """`log` gets the process id at each trial."""
+
+    free_settings = ("pause", "log")
+
+    def __init__(self, pause: float = 0.0, log: Path | None = None, flavor: int = 0):
+        self.pause, self.log = pause, log
+
+    async def choose(self, trial):
+        if self.log:
+            note(self.log, os.getpid())
+        if self.pause:
+            await asyncio.sleep(self.pause)
+        return Choice(wander(trial))
+
+
+def note(path, text):
+    with open(path, "a") as file:
+        file.write(f"{text}\n")
+
+
+class Paid(Wanderer):
+    paid = True
+
+    def running(self, context):
+        self.context = context
+        return super().running(context)
+
+    async def choose(self, trial):
+        call = await self.context.begin_call(trial, Usage(100, 1))
+        try:
+            return await super().choose(trial)
+        finally:
+            self.context.end_call(call, "ok", Usage(90, 2))
+
+
+class Sleeper(Wanderer):
+    """Blocks the event loop, as a user's synchronous client would."""
+
+    async def choose(self, trial):
+        block(self.pause)
+        return Choice(wander(trial))
+
+
+def block(seconds):
+    time.sleep(seconds)
+
+
+class Spy(Agent):
+    def __init__(self, **common):
+        super().__init__(**common)
+        self.trials = []
+
+    async def choose(self, trial):
+        self.trials.append(trial)
+        return Choice(wander(trial))
+
+
+class Reader(LanguageAgent):
+    """Keeps the messages that it would have sent."""
+
+    def __init__(self, **common):
+        super().__init__(**common)
+        self.sent = {}
+
+    def settings(self):
+        return {"wording": self.wording}
+
+    async def choose(self, trial):
+        place = trial.place
+        key = (place.vocabulary_size, place.replicate, place.generation, trial.phase, trial.position)
+        self.sent[key] = self.wording.messages(trial)
+        return Choice(wander(trial), dict.fromkeys(trial.labels, -float(np.log(len(trial.labels)))))
+
+
+class Monotone(Agent):
+    async def choose(self, trial):
+        return Choice(trial.labels[0])
+
+
+def small_study(agents, domain=None, study=None, **chains):
+    settings = {"replicates": 2, "generations": 3, "examples_per_word": 2} | chains
+    return Study(domain=domain or Line(), agents=agents, chains=Chains(**settings), **(study or {}))
+
+
+def quick(study, folder, **options):
+    return run(study, folder, progress=False, report=False, **options)

@@ -1,0 +1,65 @@
+"""A real Ray cluster on this machine."""
+
+import os
+import signal
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from agents import NearestNeighborAgent
+from domains import InputError
+from simulation.cluster import connect
+from tests.learners import Paid, Wanderer, note, quick, small_study
+
+pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs Ray")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _cluster():
+    with connect("local"):
+        yield
+
+
+def two_workers(agent):
+    import ray
+
+    agent.cpus = ray.cluster_resources()["CPU"] / 2 // 1 or 0.5
+    return agent
+
+
+def test_results_equal_a_single_process_even_if_a_worker_is_killed(tmp_path):
+    class Doomed(Wanderer):
+        async def choose(self, trial):
+            grave = Path(f"{self.log}.killed")
+            if (trial.place.generation, trial.position) == (2, 9) and not grave.exists():
+                note(grave, os.getpid())
+                os.kill(os.getpid(), signal.SIGKILL)
+            return await super().choose(trial)
+
+    logs = {name: tmp_path / f"{name}.txt" for name in ("slow", "paid")}
+    agents = {"slow": two_workers(Doomed(0.03, logs["slow"])), "paid": Paid(log=logs["paid"])}
+    spread = quick(small_study(agents | {"nn": NearestNeighborAgent()}), tmp_path / "ray", cluster="local")
+    single = {"slow": Wanderer(), "paid": Wanderer(), "nn": NearestNeighborAgent()}
+    assert spread.trials.equals(quick(small_study(single), tmp_path / "single").trials)
+    workers = set(logs["slow"].read_text().split())
+    assert (tmp_path / "slow.txt.killed").exists()
+    assert len(workers) >= 2
+    assert str(os.getpid()) not in workers
+    assert set(logs["paid"].read_text().split()) == {str(os.getpid())}
+
+
+def test_a_failure_on_a_worker_points_at_the_users_code(tmp_path):
+    class Faulty(Wanderer):
+        async def choose(self, trial):
+            raise KeyError("oops")
+
+    with pytest.raises(InputError, match=r"Faulty raised KeyError at .*test_cluster.py, line"):
+        quick(small_study({"a": Faulty()}), tmp_path, cluster="local")
+
+
+def test_asking_for_more_than_the_cluster_has_is_refused(tmp_path):
+    agent = Wanderer()
+    agent.gpus = 999
+    with pytest.raises(InputError, match="gpus = 999"):
+        quick(small_study({"a": agent}), tmp_path, cluster="local")

@@ -1,0 +1,134 @@
+"""Running the same study again: resuming, extending, and refusing."""
+
+import pytest
+from attrs import evolve
+
+from agents import ExemplarAgent, NearestNeighborAgent, Prices, SlidingWindow, Wording
+from domains import InputError, Transform
+from simulation import Budget, Results, Scoring
+from tests.learners import Line, Paid, Reader, Spy, Wanderer, quick, small_study
+
+
+def test_a_finished_run_calls_no_agent(tmp_path):
+    class Untouchable(Spy):
+        def __getattribute__(self, name):
+            assert not (finished and name in ("prepare", "running", "learning", "choose", "choose_batch"))
+            return super().__getattribute__(name)
+
+    finished = False
+    first = quick(small_study({"a": Untouchable()}), tmp_path).trials
+    finished = True
+    assert quick(small_study({"a": Untouchable()}), tmp_path).trials.equals(first)
+
+
+def test_more_replicates_generations_sizes_and_agents_extend_a_run(tmp_path):
+    before, after, whole = Spy(), Spy(), Spy()
+    quick(small_study({"a": before}, vocabulary_sizes=[3], replicates=1, generations=2), tmp_path / "grown")
+    grown = quick(small_study({"a": after, "nn": NearestNeighborAgent()}), tmp_path / "grown")
+    direct = quick(small_study({"a": whole, "nn": NearestNeighborAgent()}), tmp_path / "direct")
+    assert grown.trials.equals(direct.trials)
+    assert len(before.trials) + len(after.trials) == len(whole.trials)
+
+
+def test_a_smaller_study_deletes_nothing(tmp_path):
+    full = quick(small_study({"a": Wanderer(), "b": Wanderer()}), tmp_path).generations
+    smaller = quick(small_study({"b": Wanderer()}, replicates=1, generations=1), tmp_path)
+    assert smaller.finished
+    assert smaller.generations.equals(full)
+
+
+def shifted():
+    domain = Line()
+    domain.coordinates = domain.coordinates + 0.5
+    return domain
+
+
+@pytest.mark.parametrize(
+    ("change", "difference"),
+    [
+        ({"study": {"seed": 2}}, "seed: 1 -> 2"),
+        ({"examples_per_word": 3}, "examples_per_word: 2 -> 3"),
+        ({"comprehension_check": False}, "comprehension_check: True -> False"),
+        ({"labels": ["a", "b", "c"]}, "labels: None -> "),
+        ({"domain": Line(21)}, "stimulus ids"),
+        ({"domain": shifted()}, "stimuli.shown"),
+        ({"agents": {"a": Reader(memory=SlidingWindow(5))}}, "memory.window: 10 -> 5"),
+        ({"agents": {"a": Reader(wording=Wording(hint="rgb="))}}, "wording.hint: '' -> 'rgb='"),
+        ({"agents": {"a": Reader(transform=Transform(scale=2))}}, "transform"),
+        ({"agents": {"a": Wanderer()}}, "kind: 'tests.learners:Reader' -> 'tests.learners:Wanderer'"),
+    ],
+)
+def test_a_change_that_affects_answers_is_refused_and_shown(tmp_path, change, difference):
+    quick(small_study({"a": Reader()}, generations=1), tmp_path)
+    before = (tmp_path / "run.sqlite").read_bytes()
+    with pytest.raises(InputError, match=difference):
+        quick(small_study(**{"agents": {"a": Reader()}} | change), tmp_path)
+    assert (tmp_path / "run.sqlite").read_bytes() == before
+
+
+def test_a_plug_ins_settings_are_part_of_its_identity(tmp_path):
+    exemplar = ExemplarAgent(c=1)
+    quick(small_study({"a": Wanderer(flavor=1), "b": exemplar}), tmp_path)
+    assert quick(small_study({"a": Wanderer(flavor=1, pause=0.001)}), tmp_path).finished
+    with pytest.raises(InputError, match="flavor: 1 -> 2"):
+        quick(small_study({"a": Wanderer(flavor=2)}), tmp_path)
+    exemplar.c = 3
+    with pytest.raises(InputError, match="c: 1 -> 3"):
+        quick(small_study({"b": exemplar}), tmp_path)
+    assert set(quick(small_study({"c": exemplar}), tmp_path).generations.agent) == {"a", "b", "c"}
+
+
+def test_a_fact_found_at_run_time_binds_like_a_setting(tmp_path):
+    class Resolving(Wanderer):
+        commit = "aaa"
+
+        async def prepare(self, briefing):
+            return {"revision": self.commit}
+
+    quick(small_study({"a": Resolving()}, generations=1), tmp_path)
+    Resolving.commit = "bbb"
+    with pytest.raises(InputError, match="revision: 'aaa' -> 'bbb'"):
+        quick(small_study({"a": Resolving()}), tmp_path)
+
+
+def test_nothing_binds_before_the_first_answer(tmp_path):
+    stopped = quick(small_study({"a": Paid(flavor=1)}, study={"budget": Budget(max_calls=0)}), tmp_path / "x")
+    assert not stopped.finished
+    study = small_study({"a": Paid(flavor=2)}, study={"seed": 5}, generations=1)
+    assert quick(study, tmp_path / "x").trials.equals(quick(study, tmp_path / "y").trials)
+
+
+def test_scoring_changes_freely(tmp_path):
+    study = small_study({"a": Spy()})
+    narrow = quick(study, tmp_path).generations
+    spy = Spy()
+    wide = quick(evolve(study, agents={"a": spy}, scoring=Scoring(sigma=3)), tmp_path).generations
+    assert not spy.trials
+    assert set(wide.sigma) == {3}
+    assert (wide.accuracy < narrow.accuracy).all()
+    assert Results(tmp_path, Scoring(sigma=1.0)).generations.equals(narrow)
+
+
+def test_max_calls_holds_across_resumes_and_every_call_is_an_answer(tmp_path):
+    for limit in (7, 7, 60, 131):
+        results = quick(
+            small_study({"a": Paid(0.001)}, study={"budget": Budget(max_calls=limit)}), tmp_path / "x"
+        )
+        status = results.status[0]
+        assert (results.finished, status.calls, status.answered) == (False, limit, limit)
+        assert "budget" in status.stops[0]
+    results = quick(small_study({"a": Paid()}), tmp_path / "x")
+    assert results.status[0].calls == results.status[0].answered == 300
+    assert results.trials.equals(quick(small_study({"a": Wanderer()}), tmp_path / "y").trials)
+
+
+def test_max_cost_needs_prices_and_is_not_passed(tmp_path):
+    agent = Paid()
+    study = small_study({"a": agent}, study={"budget": Budget(max_cost=5)})
+    with pytest.raises(InputError, match="needs prices"):
+        quick(study, tmp_path)
+    agent.prices = Prices(input=1000, output=5000)  # 0.1 a call, and 0.105 expected
+    for _ in range(2):
+        status = quick(study, tmp_path).status[0]
+        assert status.cost == pytest.approx(0.1 * status.calls)
+        assert 4.6 < status.cost <= 5
