@@ -1,4 +1,4 @@
-"""Forward hooks that save work and precision at the end of one pass. Where one does not fit, it is left off."""
+"""Forward hooks that save work and precision in one pass. Where one does not fit, it is left off."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -45,7 +45,8 @@ def precise_logits(model: Any, tokens: Tensor) -> Iterator[None]:
     def refine(head: Any, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
         logits = output.float()
         chosen = torch.cat([tokens.to(logits.device), logits.topk(_LIKELIEST).indices.flatten()]).unique()
-        weight, bias = (x if x is None else x[chosen.to(x.device)].float() for x in (head.weight, head.bias))
+        weight = head.weight[chosen.to(head.weight.device)].float()
+        bias = None if head.bias is None else head.bias[chosen.to(weight.device)].float()
         logits[..., chosen] = torch.nn.functional.linear(inputs[0].to(weight), weight, bias).to(logits)
         return logits
 

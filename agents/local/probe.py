@@ -16,8 +16,8 @@ from domains import Picture, Stimulus
 from domains.stimuli import Floats
 
 FLOAT32_TOLERANCE = 1e-3
-# For each token of a label. Two right computations in 16 bits differ by up to about a third of this.
-HALF_TOLERANCE = 0.25
+# For each token of a label. In bfloat16, rounding alone parts the two paths by about 0.01 on small models.
+HALF_TOLERANCE = 0.15
 _WORDING = Wording(example="{stimulus} is {label}", question="{stimulus} is ")
 _LABELS = ("Mibozarn", "Feglutov")
 

@@ -54,8 +54,9 @@ def test_a_bad_setting_is_named(setting):
 
 
 def test_making_an_agent_imports_no_heavy_library():
-    code = "import sys, agents.local as a; a.LogProbAgent('x'); print({'torch', 'transformers'} & {*sys.modules})"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+    code = "import sys, agents.local as a; a.LogProbAgent('x'); print(*sys.modules)"
+    modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert modules & {"agents", "torch", "transformers"} == {"agents"}
 
 
 async def test_a_missing_extra_gives_the_command(monkeypatch):
