@@ -98,7 +98,8 @@ def main() -> int:
     options = parser.parse_args()
 
     busy = measure(options.kind, HIGH_LIMIT, 4, [2, 3, 4, 5, 6, 14], options.seconds)
-    times = np.array(busy.arrivals)
+    # The first call may be the check of the constraint, which runs alone.
+    times = np.array(busy.arrivals[1:])
     share = (len(times) - 1) / (times[-1] - times[0]) * 60 / HIGH_LIMIT
     fullest = (np.searchsorted(times, times + 1) - np.arange(len(times))).max()
     print(

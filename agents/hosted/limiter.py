@@ -12,15 +12,16 @@ from asyncio_throttle.throttler import Throttler
 PACE_MARGIN = 1.03
 # Smaller than the margin above, so that calls held at the door can catch up.
 DOOR_MARGIN = 1.025
-# Timers fire late. Making up this many seconds keeps the rate, and a long stall still makes no burst.
-CATCH_UP = 0.1
+# Timers fire late, most of all after a garbage collection. Making up this many seconds keeps the rate,
+# and a long stall still ends in no great burst.
+CATCH_UP = 0.25
 
 
 class Limiter:
     """Two gates, which every attempt passes.
 
     `admit` is the queue: first come, first served, evenly spaced, and only its head holds a timer.
-    An admitted call then waits for the disk, and perhaps for a credential, which can bunch calls up.
+    An admitted call then waits for the disk, and perhaps for a connection, which can bunch calls up.
     So `depart` stands at the door, and lets no more than a second's allowance out in any second.
     """
 

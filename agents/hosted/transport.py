@@ -27,8 +27,13 @@ CAUSES = {
 def open_client(base_url: str | None, timeout: float, limiter: Limiter) -> httpx.AsyncClient:
     """A client whose requests pass the limiter's door, and whose failures are all httpx's own."""
 
-    async def depart(request: httpx.Request) -> None:
-        await limiter.depart()
+    async def depart(event: str, _details: object) -> None:
+        # Any earlier, and the time that it takes to connect would upset the spacing.
+        if event.endswith("send_request_headers.started"):
+            await limiter.depart()
+
+    async def watch(request: httpx.Request) -> None:
+        request.extensions["trace"] = depart
 
     async def check(response: httpx.Response) -> None:
         await response.aread()
@@ -38,7 +43,7 @@ def open_client(base_url: str | None, timeout: float, limiter: Limiter) -> httpx
         timeout=timeout,
         # The limiter caps the calls in flight. A second queue here would undo its spacing.
         limits=httpx.Limits(max_connections=None, max_keepalive_connections=None),
-        event_hooks={"request": [depart], "response": [check]},
+        event_hooks={"request": [watch], "response": [check]},
         # A lab's proxy cannot reach a server on this machine.
         trust_env=urlsplit(base_url or "").hostname not in ("localhost", "127.0.0.1", "::1"),
     )

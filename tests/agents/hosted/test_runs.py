@@ -9,7 +9,7 @@ from pandas.testing import assert_frame_equal
 from PIL import Image
 
 import simulation
-from agents import Prices
+from agents import Prices, SlidingWindow
 from domains import InputError, ShepardCircles, WCSColors
 from simulation import Budget, Chains, Results, Scoring, Study
 from tests.agents.hosted.rig import SMALL_STUDY_TRIALS, command, gemini_agent, run, small_study, write_study
@@ -31,13 +31,13 @@ def one_chain(domain, agent):
 
 def test_a_colour_chain_stores_the_prompts_that_were_sent_and_their_answers(tmp_path):
     with FakeGemini() as server:
-        results = run(one_chain(WCSColors(), gemini_agent(server)), tmp_path)
+        results = run(one_chain(WCSColors(), gemini_agent(server, memory=SlidingWindow(3))), tmp_path)
     sent = {tuple(call.prompt): call.label for call in server.calls}
     stored = {tuple(m.text for m in row["messages"]): row["label"] for row in results.prompts()}
     assert results.finished
     assert len(server.calls) == 3 + 330
     assert stored == sent
-    assert max(map(len, sent)) == 2 + 2 * 10 + 1
+    assert max(map(len, sent)) == 2 + 2 * 3 + 1
 
 
 def test_a_shepard_chain_sends_images(back_end, tmp_path):
