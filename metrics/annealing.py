@@ -44,7 +44,7 @@ class _State:
         if len(self.trail) < 2:
             return None
         (older_beta, older), (newer_beta, newer) = self.trail
-        return older, newer, math.log(beta / newer_beta) / math.log(newer_beta / older_beta)
+        return older, newer, min(math.log(beta / newer_beta) / math.log(newer_beta / older_beta), 3)
 
 
 def anneal(meanings: Floats, need: Floats, required: Floats) -> Iterator[Solution]:
@@ -58,16 +58,17 @@ def anneal(meanings: Floats, need: Floats, required: Floats) -> Iterator[Solutio
         return
     state = _State(Lexicon.of(np.diag(np.sqrt(need))[need > EMPTY_MASS], problem), [])
     baseline = float(entropy(need @ meanings))
-    stops = [beta for beta in required.tolist() if beta > 1]
+    # Nothing changes above this beta, and one word is optimal at 1 and below.
+    beta = _separating_beta(state.lexicon, problem)
+    stops = [stop for stop in required.tolist() if 1 < stop < beta]
     lowest = min([LOWEST_BETA, *stops[:1]])
-    beta = max([_separating_beta(state.lexicon, problem), *stops[-1:]])
     step = LONGEST_STEP
     last = None
     while True:
         candidate, converged = _advance(state, problem, beta)
         joint = candidate.trail[-1][1] ** 2
         encoder = joint / problem.need
-        complexity = complexity_of(Words(encoder, np.array([0])), need, hard=False)[0]
+        complexity = complexity_of(Words(encoder, np.array([0])), need)[0]
         # The listener's own estimate of I(W;U), which is exact at convergence and needs no further product.
         accuracy = denoised(baseline + np.vdot(joint, candidate.lexicon.fit) / math.log(2))
         too_far = False
@@ -119,7 +120,7 @@ def _advance(state: _State, problem: Problem, beta: float) -> tuple[_State, bool
 
 
 def _heirs(roots: Floats, moved: Integers, need: Floats) -> Integers:
-    """For each word: itself, the twin that takes it over, or -1 if it is empty. Only moved words find twins."""
+    """For each word: itself, the twin that takes it over, or -1 if it is empty. Moved words seek twins."""
     mass = np.vecdot(roots, roots)
     heirs = np.arange(len(roots))
     heirs[(mass < EMPTY_MASS) | (roots < np.sqrt(EMPTY_SHARE * need)).all(axis=1)] = -1

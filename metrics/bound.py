@@ -46,7 +46,7 @@ class Bound:
 
 
 def solve_bound(meanings: ArrayLike, need: ArrayLike, betas: ArrayLike | None = None) -> Bound:
-    """Solve the bound for meanings (n, n) and need (n,) at rising `betas`, or on a grid fitted to the domain."""
+    """The bound for meanings (n, n) and need (n,), at rising `betas` or on a grid fitted to the domain."""
     prior = checked_need(need)
     rows = checked_meanings(meanings, prior)
     required = checked_betas(betas)

@@ -18,7 +18,7 @@ from metrics.checks import Floats, checked_betas, checked_meanings, checked_need
 from metrics.packing import PackedEncoders
 
 # Raise this with any change to the solver's results or to the file's layout.
-SOLVER_VERSION = 1
+SOLVER_VERSION = 3
 CURVE_FIELDS = ("betas", "complexity", "accuracy", "converged", "mode_maps")
 
 

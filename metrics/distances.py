@@ -42,21 +42,21 @@ def transmission_error(a: ArrayLike, b: ArrayLike) -> Score:
 
 
 def alignments(systems: ArrayLike, references: ArrayLike, need: ArrayLike) -> Score:
-    """1 - NID between every system and every reference: (S, R), less the axis of a side that is one system."""
+    """1 - NID of each system with each reference: (S, R), without the axis of a side that is one system."""
     prior = checked_need(need)
     batch = Batch.of(systems, len(prior))
     others = Batch.of(references, len(prior), "references")
     if not len(others):
         raise ValueError("references is empty")
     theirs = Batch(others.labels()).words()
-    weighted = theirs.rows * prior
-    their_entropy = theirs.total(surprisal_terms(weighted.sum(axis=1)))
+    weighted = theirs.rows.T.toarray(order="C") * prior[:, None]
+    their_entropy = theirs.total(surprisal_terms(weighted.sum(axis=0)))
     result = np.empty((len(batch), len(others)))
-    for span in batch.spans(batch.width * max(weighted.shape)):
+    for span in batch.spans(batch.width * max(weighted.shape) // 2 + 1):
         ours = Batch(batch[span].labels()).words()
         our_entropy = ours.total(surprisal_terms(ours.rows @ prior))[:, None]
         # One product holds the contingency tables of all pairs, side by side.
-        both = theirs.total(ours.total(surprisal_terms(ours.rows @ weighted.T)), axis=1)
+        both = ours.total(theirs.total(surprisal_terms(ours.rows @ weighted), axis=1))
         result[span] = 1 - _normalised_distance(
             our_entropy + their_entropy - both, our_entropy, their_entropy
         )

@@ -50,8 +50,8 @@ def efficiency(systems: ArrayLike, bound: Bound, fit: str = "paper", *, gnid: bo
     for span in batch.spans(max(batch.width * batch.stimuli, len(bound.betas))):
         part = batch[span]
         words = part.words()
-        words_used[span] = np.diff(words.starts, append=len(words.rows))
-        complexity[span] = complexity_of(words, bound.need, batch.hard)
+        words_used[span] = words.counts
+        complexity[span] = complexity_of(words, bound.need)
         accuracy[span] = accuracy_of(words, joint)
         index[span], loss[span] = _fit(complexity[span], accuracy[span], bound, fit)
         alignment[span] = 1 - nid_of(part.labels(), bound.mode_maps[index[span]], bound.need)

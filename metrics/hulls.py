@@ -30,8 +30,8 @@ STAND_IN_COST = 1e4
 def convexity(systems: ArrayLike, coordinates: ArrayLike) -> Score:
     """Mean over words, weighted by size, of members / stimuli inside the members' convex hull.
 
-    Coordinates are (n, d) or (n,). Soft systems are read as their mode maps. The boundary is inside, and hulls
-    may be flat. The result is NaN if the domain spans more than MAX_CONVEXITY_DIMENSIONS.
+    Coordinates are (n, d) or (n,). Soft systems are read as their mode maps. The boundary is inside, and
+    hulls may be flat. The result is NaN if the domain spans more than MAX_CONVEXITY_DIMENSIONS.
     """
     points = _standardised(checked_coordinates(coordinates))
     batch = Batch.of(systems, len(points))
@@ -65,7 +65,7 @@ def _standardised(coordinates: Floats) -> Floats:
 
 
 def _sweeps(points: Floats, count: int) -> list[tuple[Integers, Integers]]:
-    """For each direction: the stimuli from the highest down, and the last place in that order level with each."""
+    """For each direction: the stimuli from the highest down, and the last place there level with each."""
     axes = np.eye(points.shape[1])
     directions = np.vstack([axes, -axes, np.random.default_rng(0).normal(size=(count, len(axes)))])
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
@@ -112,7 +112,7 @@ def _simplex(
     """
     size = points.shape[1]
     inside, settled = np.zeros((2, len(words)), dtype=bool)
-    pairs = np.arange(len(words))
+    pairs: Integers = np.arange(len(words))
     origin = centres.T.take(words, axis=1)
     target = points.T.take(stimuli, axis=1) - origin
     # The basis starts as the axes that point towards the target.
@@ -130,8 +130,9 @@ def _simplex(
         left = np.flatnonzero(going & ~found)
         if not len(left):
             break
-        pairs, origin, target, inverse, cost, weights = (
-            array.take(left, axis=-1) for array in (pairs, origin, target, inverse, cost, weights)
+        pairs = pairs[left]
+        origin, target, inverse, cost, weights = (
+            array.take(left, axis=-1) for array in (origin, target, inverse, cost, weights)
         )
         normal = np.einsum("ijk,ik->jk", inverse, cost)
         normal /= np.abs(normal).sum(axis=0)

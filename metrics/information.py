@@ -44,10 +44,10 @@ def source(meanings: Floats, need: Floats) -> Floats:
     return joint
 
 
-def complexity_of(words: Words, need: Floats, hard: bool) -> Floats:
+def complexity_of(words: Words, need: Floats) -> Floats:
     """H(W) - H(W|M) for each system."""
     terms = surprisal_terms(words.rows @ need)
-    if not hard:
+    if isinstance(words.rows, np.ndarray):  # H(W|M) is 0 for hard systems
         terms -= surprisal_terms(words.rows) @ need
     return denoised(words.total(terms))
 
@@ -66,7 +66,7 @@ def complexity(systems: ArrayLike, need: ArrayLike) -> Score:
     batch = Batch.of(systems, len(prior))
     bits = np.empty(len(batch))
     for span in batch.spans(batch.width * batch.stimuli):
-        bits[span] = complexity_of(batch[span].words(), prior, batch.hard)
+        bits[span] = complexity_of(batch[span].words(), prior)
     return batch.shaped(bits)
 
 

@@ -18,20 +18,20 @@ from metrics.information import mutual_information, source
 Reals = NDArray[np.floating[Any]]  # in single or double precision
 
 # Converged: one more plain update would lower F / beta by under about this share of I(M;U).
-TOLERANCE = 5e-10
+TOLERANCE = 2e-10
 MAX_ROUNDS = 200
 MAX_STEPS = 200
-# A probability is raised to this, so that logarithms are finite and even single-precision products are normal.
+# Added to probabilities, so that logarithms are finite and even single-precision products are normal.
 FLOOR = 1e-18
-MEMORY = 5
+MEMORY = 3  # the steps that L-BFGS remembers
 # The plain update's eigenvalues lie in [0, 1), so any stride under 2 is stable, and a long one is quicker.
-STRIDE = 1.7
+STRIDE = 1.9
 # Under this many multiplications an update costs less than choosing which words to update.
 SMALL = 3e6
 # The words that are left alone in a round hold at most this share of the squared move.
-IDLE_SHARE = 1e-2
-# Rounding error in the update grows with beta; above this it reaches the tolerance in single precision.
-SINGLE_PRECISION_BETA = 12
+IDLE_SHARE = 0.03
+# Single precision serves while beta is under this many times I(M;U): rounding error grows with beta.
+SINGLE_PRECISION_REACH = 12
 
 
 @attrs.frozen(eq=False)
@@ -48,6 +48,11 @@ class Problem:
         flushed = np.where(meanings < FLOOR, 0, meanings)
         information = float(mutual_information(source(meanings, need)))
         return cls(flushed, flushed.astype(np.float32), np.maximum(need, FLOOR), information)
+
+    def tolerance(self, beta: float) -> float:
+        """The squared move that counts as none. An update lowers F by about 3 times that many bits."""
+        rounding = (2e-15 * beta) ** 2  # matters only for meanings so broad that beta runs to billions
+        return max(min(TOLERANCE * beta * self.information / 3, 1e-6), rounding)
 
 
 @attrs.frozen(eq=False)
@@ -82,7 +87,7 @@ def converge(
     Slow changes are local: two words merge while the rest stand still. So each round finds the words that
     still move, and solves for those alone. `trend` is two earlier solutions and how far to extend their line.
     """
-    tolerance = min(TOLERANCE * beta * problem.information / 3, 1e-6)
+    tolerance = problem.tolerance(beta)
     for _ in range(MAX_ROUNDS):
         spoken, level = _speak(lexicon.fit, lexicon.mass, beta, problem.need)
         move = lexicon.roots - spoken
@@ -120,7 +125,7 @@ class _Part:
     @classmethod
     def of(cls, problem: Problem, beta: float, stimuli: Integers | slice, rest: Floats | None) -> Self:
         # Single precision only proposes: `converge` judges the result in double precision.
-        single = beta < SINGLE_PRECISION_BETA * problem.information
+        single = beta < SINGLE_PRECISION_REACH * problem.information
         meanings = (problem.single if single else problem.meanings)[stimuli]
         kind = meanings.dtype
         return cls(
@@ -134,13 +139,13 @@ class _Part:
         return spoken, float(mass.sum() - 2 * (self.need @ level))
 
     def descend(self, start: Floats, tolerance: float) -> Reals:
-        """L-BFGS, until the words converge or most of them have. A step that raises F gives way to a plain one."""
-        roots = start.astype(self.meanings.dtype, order="C")
+        """L-BFGS, until most or all words converge. A step that raises F gives way to a plain one."""
+        roots: Reals = start.astype(self.meanings.dtype, order="C")
         rounding = float(4 * np.finfo(roots.dtype).eps * self.beta * self.need.sum())
         large = _cost(roots, self.meanings) > SMALL
         history: deque[tuple[Reals, Reals, float]] = deque(maxlen=MEMORY)
         spoken, value = self.update(roots)
-        gradient = roots - spoken
+        gradient: Reals = roots - spoken
         for step in range(MAX_STEPS):
             squared = np.vecdot(gradient, gradient)
             if squared.sum() <= tolerance:

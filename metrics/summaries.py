@@ -32,7 +32,7 @@ def mean_interval(values: ArrayLike) -> Interval:
 
 
 def paired_difference(a: ArrayLike, b: ArrayLike) -> Interval:
-    """`mean_interval` of a - b, where row i of each comes from the same start. A pair with a NaN is left out."""
+    """`mean_interval` of a - b, where rows i of both share a start. A pair with a NaN is left out."""
     if np.shape(a) != np.shape(b):
         raise ValueError(f"paired values must have one shape, not {np.shape(a)} and {np.shape(b)}")
     return mean_interval(np.subtract(a, b, dtype=np.float64))

@@ -22,8 +22,12 @@ TIE = 1e-12
 class Words:
     """The words that some systems use, stacked, so that padding and dead words cost nothing."""
 
-    rows: Floats  # (words, n): q(w|m)
+    rows: Any  # (words, n): q(w|m), as a SciPy sparse array for hard systems
     starts: Integers  # (S,): the first row of each system
+
+    @property
+    def counts(self) -> Integers:
+        return np.diff(self.starts, append=self.rows.shape[0])
 
     def total(self, values: NDArray[Any], axis: int = 0) -> NDArray[Any]:
         """Sum a value for each word into one for each system."""
@@ -108,11 +112,12 @@ class Batch:
     def words(self) -> Words:
         """The rows of `encoders` that are not all zero."""
         if self.hard:
+            from scipy.sparse import csc_array
+
             word, starts = word_numbers(self.labels())
-            rows = np.zeros((word.max() + 1, self.stimuli))
-            rows[word, np.arange(self.stimuli)] = 1
-            return Words(rows, starts)
-        used = self.array.any(axis=1)
+            columns = np.arange(self.stimuli + 1) * len(self)
+            return Words(csc_array((np.ones(word.size), word.T.ravel(), columns)).tocsr(), starts)
+        used = self.array.max(axis=1) > 0
         return Words(self.encoders()[used], _starts(used))
 
 
@@ -130,16 +135,19 @@ def compact(labels: NDArray[Any]) -> Integers:
 def word_totals(labels: Integers, weights: Floats | None = None) -> NDArray[Any]:
     """The weight (n,), or else the number, of the stimuli with each label: (S, n) gives (S, w)."""
     width = labels.max() + 1
-    cells = labels + width * np.arange(len(labels))[:, None]
     tiled = None if weights is None else np.tile(weights, len(labels))
-    return np.bincount(cells.ravel(), tiled, width * len(labels)).reshape(-1, width)
+    return np.bincount(_cells(labels).ravel(), tiled, width * len(labels)).reshape(-1, width)
 
 
 def word_numbers(labels: Integers) -> tuple[Integers, Integers]:
-    """Number the words in use through a whole batch: each stimulus's word (S, n), each system's first (S,)."""
+    """Number the used words through a batch: each stimulus's word (S, n), each system's first (S,)."""
     used = word_totals(labels) > 0
-    numbers = used.cumsum().reshape(used.shape) - 1
-    return np.take_along_axis(numbers, labels, axis=1), _starts(used)
+    return (used.cumsum() - 1).take(_cells(labels)), _starts(used)
+
+
+def _cells(labels: Integers) -> Integers:
+    """Each stimulus's place in a flattened table (S, w)."""
+    return labels + (labels.max() + 1) * np.arange(len(labels))[:, None]
 
 
 def _starts(used: NDArray[Any]) -> Integers:
