@@ -61,7 +61,8 @@ class Agent(ABC):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         agent = super().__new__(cls)
-        vars(agent)["_arguments"] = (args, kwargs)
+        # Under a key that no attribute of a subclass can have.
+        vars(agent)["constructor arguments"] = (args, kwargs)
         return agent
 
     @abstractmethod
@@ -89,7 +90,7 @@ class Agent(ABC):
 
     def settings(self) -> dict[str, Any]:
         """The constructor's own arguments, at their present values where attributes of those names exist."""
-        args, kwargs = vars(self)["_arguments"]
+        args, kwargs = vars(self)["constructor arguments"]
         signature = inspect.signature(type(self).__init__)
         bound = signature.bind(self, *args, **kwargs)
         bound.apply_defaults()

@@ -17,8 +17,9 @@ T = TypeVar("T")
 class Briefing:
     """The work ahead, for checks before anything is loaded or spent.
 
-    `lessons` has one lesson of the real size for each vocabulary, and `history` is the most turns that a
-    trial will hold. `recorded` is what `prepare` returned when the run began, and what was `record`ed since.
+    `lessons` has a first lesson for each vocabulary size or, for a language model, for each chain, since
+    their words differ in length. `history` is the most turns that a trial will hold.
+    `recorded` is what `prepare` returned when the run began, and what was `record`ed since.
     When `planning`, a check that needs a missing key or the network is listed in `unchecked`, not raised.
     """
 

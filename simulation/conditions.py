@@ -89,7 +89,9 @@ class Condition:
         )
 
     def briefing(self, procedure: Procedure, **known: Any) -> Briefing:
-        lessons = tuple(procedure.first_lesson(size, self.stimuli) for size in procedure.vocabulary_sizes)
+        each_chain = isinstance(self.agent, LanguageAgent) and not procedure.is_naming
+        chains = product(range(procedure.replicates if each_chain else 1), procedure.vocabulary_sizes)
+        lessons = tuple(procedure.first_lesson(size, replicate, self.stimuli) for replicate, size in chains)
         return Briefing(self.stimuli, lessons, min(self.memory.most, len(procedure.ids) - 1), **known)
 
     async def prepare(self, briefing: Briefing) -> Mapping[str, Any]:

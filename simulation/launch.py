@@ -24,7 +24,7 @@ from simulation.manifest import Manifest
 from simulation.plugins import blame
 from simulation.procedure import Procedure
 from simulation.scoring.ruler import Ruler
-from simulation.store import StoredRun, Writer
+from simulation.store import StoredRun, StoreError, Writer
 from simulation.store.schema import FILE_NAME
 from simulation.study import Study
 
@@ -170,7 +170,9 @@ class Launch(ExitStack):
             error = blame(error, type(condition.agent))
             log.error("agent failed", traceback="".join(traceback.format_exception(error)))
         if isinstance(error, InputError):
-            self._fail(error)
+            named = InputError(f"{condition.name}: {error}")
+            named.__cause__ = error.__cause__
+            self._fail(error if isinstance(error, StoreError) else named)
         elif context.stopping:
             return
         context.stopping = True

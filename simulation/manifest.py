@@ -124,7 +124,7 @@ class Manifest:
             "replicates": procedure.replicates,
             "generations": procedure.generations,
             "budget": asdict(study.budget),
-            "platform": platform.platform(),
+            "platform": f"{platform.system()} {platform.machine()}",
             "versions": _versions(),
         }
         writer.put("launches", (len(self._stored.launches) + 1, to_json(launch)))

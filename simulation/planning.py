@@ -117,7 +117,7 @@ def _forecast(procedure: Procedure, condition: Condition, briefing: Briefing, ch
         return forecast
     turns = sum(len(condition.memory.recall(range(position))) for position in range(len(procedure.ids)))
     tokens = 0.0
-    for lesson in briefing.lessons:
+    for lesson in briefing.lessons[: len(sizes)]:
         bare, full = (
             agent.estimate_tokens(agent.wording.messages(_trial(procedure, lesson, count)))
             for count in (0, briefing.history)

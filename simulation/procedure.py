@@ -125,9 +125,9 @@ class Procedure:
         taught = _shuffled(place.rng("training"), len(self.ids))[: self.examples_per_word * len(labels)]
         return Lesson(place, stimuli, labels, taught, previous[taught])
 
-    def first_lesson(self, size: int, stimuli: Stimuli) -> Lesson:
-        """Generation 1 of replicate 0."""
-        return self.lesson(Place(self.seed, size, 0, 1), stimuli, self.labels(size, 0), self.start(size, 0))
+    def first_lesson(self, size: int, replicate: int, stimuli: Stimuli) -> Lesson:
+        place = Place(self.seed, size, replicate, 1)
+        return self.lesson(place, stimuli, self.labels(size, replicate), self.start(size, replicate))
 
     def questions(self, lesson: Lesson) -> dict[Phase, Integers]:
         """The stimuli that each phase asks about, in order."""

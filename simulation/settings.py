@@ -1,6 +1,7 @@
 """Build an object from a TOML table, checking keys and types against its constructor."""
 
 import inspect
+import os
 import types
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ import attrs
 
 from domains import InputError
 from domains.errors import unknown
+from domains.references import NEEDS, PUBLISHED
 
 T = TypeVar("T")
 _NAMES = {
@@ -25,17 +27,20 @@ class _Mismatch(Exception):
     """A value has another type. The argument says in words which was wanted."""
 
 
-def parameters(cls: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """A class's constructor parameters, with their annotations resolved."""
-    init: Any = cls.__init__
-    if init is object.__init__:
+def parameters(cls: Any) -> dict[str, inspect.Parameter]:
+    """A class's constructor parameters with resolved annotations, and its base's if it takes `**kwargs`."""
+    if cls.__init__ is object.__init__:
         return {}
     try:
-        hints = get_type_hints(init)
+        hints = get_type_hints(cls.__init__)
     except NameError:  # a user's annotation that exists only for type checkers
         hints = {}
-    found = list(inspect.signature(init).parameters.items())[1:]
-    return {name: p.replace(annotation=hints.get(name, Any)) for name, p in found}
+    found = list(inspect.signature(cls.__init__).parameters.values())[1:]
+    own = {p.name: p.replace(annotation=hints.get(p.name, Any)) for p in found}
+    if not any(p.kind is p.VAR_KEYWORD for p in found):
+        return own
+    # The subclass may itself supply what its base requires.
+    return {name: p.replace(default=None) for name, p in parameters(cls.__mro__[1]).items()} | own
 
 
 def build(
@@ -102,8 +107,8 @@ def _convert_union(value: Any, kinds: list[Any], where: str, folder: Path) -> An
     if isinstance(value, str) and {str, Path} <= set(kinds):
         # A name, such as "wcs" or a model's id, unless it is a file or folder beside the study file.
         path = folder / Path(value).expanduser()
-        is_file = path.suffix.casefold() in (".csv", ".tsv", ".txt") or path.is_file()
-        return path if is_file or (path.is_dir() and "/" in value) else value
+        is_path = path.suffix.casefold() in (".csv", ".tsv", ".txt") or os.path.exists(path)
+        return path if value and is_path and value not in (*NEEDS, *PUBLISHED) else value
     wanted = []
     for kind in kinds:
         try:

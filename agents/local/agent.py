@@ -118,6 +118,11 @@ class LogProbAgent(LanguageAgent):
     def tokens_per_picture(self) -> int:
         return (self._prepared and self._prepared.picture_tokens) or super().tokens_per_picture
 
+    def settings(self) -> dict[str, Any]:
+        # A folder counts by its fingerprint, so the study may move to another path.
+        folder = Path(self.model)
+        return super().settings() | ({"model": folder.name} if folder.is_dir() else {})
+
     def variants(self) -> Sequence[Mapping[str, Tag]]:
         if self.revision is None or not hub.is_pattern(self.revision):
             return ()

@@ -24,7 +24,8 @@ def agent(kind, pause=0.0):
 
 def answers(folder):
     with suppress(InputError):
-        return set(StoredRun.open(folder).db.execute("SELECT * FROM answers"))
+        run = StoredRun.open(folder)
+        return set(run.db.execute("SELECT * FROM answers"))
     return set()
 
 

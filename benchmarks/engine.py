@@ -1,0 +1,158 @@
+"""Time the engine: many baseline chains, a cheap agent's trials, two Ray workers, and a large domain.
+
+`python benchmarks/engine.py [chains] [trials] [cluster] [domain]`; by default all four.
+"""
+
+import os
+import resource
+import sqlite3
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+
+from agents import Agent, Choice, NearestNeighborAgent
+from domains import TableDomain, WCSColors
+from simulation import Chains, Scoring, Study, run
+from simulation.scoring.ruler import Ruler
+
+SIZES = [2, 3, 4, 6, 14]
+PLAIN_SAMPLE = 2  # replicates; the plain script's chains are independent, so its time is proportional
+
+
+def timed_run(study, **options):
+    """Seconds to run, store, score and write the tables; the peak memory in GB; and the final mean loss."""
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        results = run(study, folder, progress=False, **{"report": False} | options)
+        seconds = time.perf_counter() - start
+    return (
+        seconds,
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
+        results.final.efficiency_loss.mean(),
+    )
+
+
+def in_new_process(function, *arguments):
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def baseline_chains(count):
+    chains = Chains(vocabulary_sizes=SIZES, replicates=count // len(SIZES))
+    return timed_run(Study(domain=WCSColors(), agents={"nn": NearestNeighborAgent()}, chains=chains))
+
+
+def information(joint):
+    expected = joint.sum(axis=1, keepdims=True) * joint.sum(axis=0)
+    seen = joint > 0
+    return (joint[seen] * np.log2(joint[seen] / expected[seen])).sum()
+
+
+def plain_chains(ruler):
+    """What a researcher would write. It does less than `run`: no gNID, convexity or rotation analysis."""
+    from sklearn.neighbors import KNeighborsClassifier
+
+    bound, need, colors = ruler.bound, ruler.need, ruler.geometry.colors
+    languages = [encoder.argmax(axis=1) for reference in ruler.references for encoder in reference.encoders]
+
+    def alignment(ours, theirs):
+        joint = np.zeros((ours.max() + 1, theirs.max() + 1))
+        np.add.at(joint, (ours, theirs), need)
+        entropies = [-(p[p > 0] * np.log2(p[p > 0])).sum() for p in (joint.sum(axis=0), joint.sum(axis=1))]
+        return information(joint) / max(*entropies, 1e-12)
+
+    rng, start = np.random.default_rng(0), time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder, sqlite3.connect(Path(folder) / "plain.sqlite") as db:
+        db.execute("CREATE TABLE systems (labels, loss, ib, wcs)")
+        for size in SIZES * PLAIN_SAMPLE:
+            labels = rng.permutation(len(need)) % size
+            for generation in range(14):
+                if generation:
+                    taught = rng.choice(len(need), 6 * size, replace=False)
+                    labels = KNeighborsClassifier(1).fit(colors[taught], labels[taught]).predict(colors)
+                joint = np.eye(size)[labels] * need[:, None]
+                complexity, accuracy = information(joint), information(joint.T @ bound.meanings)
+                losses = (complexity - bound.complexity) / bound.betas - accuracy + bound.accuracy
+                scores = [
+                    alignment(labels, other) for other in (bound.mode_maps[losses.argmin()], *languages)
+                ]
+                row = (labels.tobytes(), losses.min(), scores[0], np.mean(scores[1:]))
+                db.execute("INSERT INTO systems VALUES (?, ?, ?, ?)", row)
+    return (time.perf_counter() - start) / (PLAIN_SAMPLE * len(SIZES))
+
+
+def chains():
+    plain = 1000 * plain_chains(Ruler.of_domain(WCSColors(), Scoring()))
+    small, large = (in_new_process(baseline_chains, count) for count in (1000, 10_000))
+    print(
+        f"1,000 chains: {small[0]:.1f} s, {small[1]:.2f} GB; plain script {plain:.0f} s ({plain / small[0]:.1f}x)"
+    )
+    print(f"10,000 chains: {large[0]:.1f} s ({large[0] / small[0]:.1f} times as long), {large[1]:.2f} GB")
+
+
+class Busy(Agent):
+    """Does `work` additions for each answer."""
+
+    def __init__(self, work):
+        self.work = work
+
+    async def choose(self, trial):
+        sum(range(self.work))
+        return Choice(trial.labels[trial.stimulus.index % 2])
+
+
+def busy_study(work, **chains):
+    scoring = Scoring(need="uniform", references=[])
+    Ruler.of_domain(WCSColors(), scoring).bound  # noqa: B018 (solved before the clock starts)
+    return Study(domain=WCSColors(), agents={"a": Busy(work)}, chains=Chains(**chains), scoring=scoring)
+
+
+def trials():
+    for sizes, replicates, generations in (([6], 1, 100), ([6], 24, 13)):
+        seconds = timed_run(
+            busy_study(0, vocabulary_sizes=sizes, replicates=replicates, generations=generations)
+        )[0]
+        count = replicates * generations * 366
+        print(
+            f"A cheap agent, {replicates} chains: {1000 * seconds / count:.3f} ms a trial, storage and scoring included"
+        )
+
+
+def cluster():
+    study = busy_study(3_000_000, vocabulary_sizes=[2], replicates=4, generations=1)
+    study.agents["a"].cpus = os.cpu_count() // 2
+    alone, spread = timed_run(study), timed_run(study, cluster="local")
+    assert alone[2] == spread[2]
+    print(
+        f"A CPU-bound agent: {alone[0]:.1f} s alone, {spread[0]:.1f} s on two workers, Ray's start included",
+        end=" ",
+    )
+    print(f"({alone[0] / spread[0]:.2f}x)")
+
+
+def cube(points):
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["IICLL_CACHE"] = folder
+        rows = np.column_stack([np.arange(points), np.random.default_rng(7).random((points, 3))])
+        np.savetxt(path := Path(folder) / "cube.csv", rows, "%.6f", ",", header="name,x,y,z", comments="")
+        domain = TableDomain(path, id="name", features=["x", "y", "z"], sigma=0.1)
+        chains = Chains(vocabulary_sizes=[2, 3, 4, 5, 6, 14])
+        return timed_run(
+            Study(domain=domain, agents={"nn": NearestNeighborAgent()}, chains=chains), report=True
+        )
+
+
+def domain():
+    seconds, memory, _ = in_new_process(cube, 2000)
+    print(f"2,000 points: bound solved, 24 chains run and reported in {seconds:.0f} s and {memory:.2f} GB")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (chains, trials, cluster, domain)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -1,0 +1,114 @@
+"""The manual's snippets and the ready-made studies, run as a reader would run them."""
+
+import re
+import runpy
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from attrs import evolve
+from typer.testing import CliRunner
+
+from agents import AgentStopped
+from agents.local import hub
+from simulation import load_study, plan
+from simulation.cli import app
+from tests.learners import quick
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+COMMAND = "python -m simulation "
+SMALL_MODELS = (
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "HuggingFaceTB/SmolVLM-256M-Instruct",
+    "openai-community/gpt2",
+)
+
+
+@pytest.fixture(autouse=True)
+def _only_small_models_and_no_keys(monkeypatch):
+    """The hub is out of reach for the large models, as on a machine with no network."""
+
+    def unless_large(function):
+        def call(model, *arguments):
+            if model not in SMALL_MODELS:
+                raise AgentStopped(f"Cannot reach {model}.")
+            return function(model, *arguments)
+
+        return call
+
+    for name in ("resolve", "matching_revisions"):
+        monkeypatch.setattr(hub, name, unless_large(getattr(hub, name)))
+    for name in ("GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENAI_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda page: page.name
+)
+def test_a_pages_snippets_run_in_order(page, public_data, tmp_path, monkeypatch):
+    """A block with a title is a file to save. `toml` is planned, `python` is run, and so is `console`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    shutil.copy(ROOT / "chain.toml", tmp_path)
+    shutil.copytree(ROOT / "runs", tmp_path / "runs", ignore=shutil.ignore_patterns("out"))
+    names = {"__name__": "__main__"}
+    for language, title, text in BLOCK.findall(page.read_text()):
+        if title or language == "toml":
+            Path(title or "snippet.toml").write_text(text)
+        if language == "toml":
+            assert plan(title or "snippet.toml").forecasts
+        elif language == "python" and not title:
+            exec(compile(text, str(page), "exec"), names)
+        elif language == "console":
+            for line in text.splitlines():
+                assert line.startswith(COMMAND)
+                result = CliRunner().invoke(app, shlex.split(line.removeprefix(COMMAND), comments=True))
+                assert result.exit_code == 0, f"{line}\n{result.output}{result.exception!r}"
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "runs" / "paper").glob("*.toml")), ids=lambda path: path.name)
+def test_each_of_the_papers_studies_plans_with_the_calls_that_the_manual_gives(path):
+    planned = plan(path)
+    calls = sum(forecast.calls for forecast in planned.forecasts)
+    assert re.search(rf"`{path.name}` \|[^\n]*\| {calls:,}\b", (ROOT / "docs" / "paper.md").read_text())
+    for forecast in planned.forecasts:
+        if forecast.agent != "nn":
+            assert forecast.usage.input > 50 * forecast.calls
+            assert any(note.startswith(f"Not checked for {forecast.agent}:") for note in planned.notes)
+
+
+def test_the_papers_baseline_runs_in_full(public_data, tmp_path):
+    results = quick(ROOT / "runs" / "paper" / "nearest-neighbor.toml", tmp_path)
+    assert results.finished
+    assert len(results.final) == 24
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "runs").glob("local-*.toml")), ids=lambda path: path.name)
+def test_each_local_study_answers_a_real_trial(path):
+    pytest.importorskip("torch")
+    study = load_study(path)
+    if study.chains:
+        study = evolve(study, chains=evolve(study.chains, examples_per_word=1))
+    assert all(forecast.probe for forecast in plan(study, probe=True).forecasts)
+
+
+def test_the_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    runpy.run_path(str(ROOT / "runs" / "examples" / "compare_baselines.py"), run_name="__main__")
+    assert pd.read_csv("runs/out/baselines/generations.csv").agent.nunique() == 5
+    summary = quick(ROOT / "runs" / "examples" / "vowels.toml", "vowels").summary
+    losses = summary.pivot(index="agent", columns="generation", values="efficiency_loss")
+    assert (losses[8] < losses[0]).all()
+    assert len((ROOT / "runs" / "examples" / "voter.py").read_text().splitlines()) < 20
