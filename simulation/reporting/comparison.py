@@ -3,29 +3,24 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from domains import InputError, Reference
+from domains import InputError
 from domains.errors import unknown
 from domains.stimuli import Integers
+from simulation.reporting.humans import Humans
 from simulation.reporting.mixing import refuse_mixing
 from simulation.results import Results
-from simulation.scoring import summaries, tables
+from simulation.scoring import summaries
 from simulation.scoring.ruler import Ruler
 from simulation.scoring.tables import CHAIN_KEYS, chain_key
 from simulation.store import ChainRecord, ConditionRecord
 
 Runs: TypeAlias = "Results | Sequence[Results] | Comparison"
-
-REFERENCE_LABELS = {
-    "wcs": "WCS languages",
-    "marjieh2024": "marjieh2024 (substitute for English)",
-    "carr2020": "Human chains (Carr et al. 2020)",
-}
 
 
 @frozen(eq=False)
@@ -81,41 +76,13 @@ class Learner:
 
 
 @frozen(eq=False, slots=False)
-class Humans:
-    """A human reference, scored as the agents are."""
-
-    reference: Reference
-    ruler: Ruler
-
-    @property
-    def label(self) -> str:
-        return REFERENCE_LABELS.get(self.reference.name, self.reference.name)
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        return tables.reference_table(self.reference, self.ruler)
-
-    @cached_property
-    def summary(self) -> pd.DataFrame:
-        """For human chains, means by generation over the chains that reached it."""
-        table = self.table.rename(columns={"chain": "replicate"})
-        return summaries.summarize(table.assign(agent=self.reference.name, vocabulary_size=0))
-
-    @cached_property
-    def rotations(self) -> pd.DataFrame:
-        final = self.reference.final
-        keys = self.table[["system"]].iloc[final]
-        return tables.rotations_table(keys, self.reference.encoders[final], self.ruler)
-
-
-@frozen(eq=False, slots=False)
 class Comparison:
     """Runs of one domain under one scoring."""
 
     runs: tuple[Results, ...]
 
     @classmethod
-    def of(cls, runs: Runs) -> "Self | Comparison":
+    def of(cls, runs: Runs) -> "Comparison":
         if isinstance(runs, Comparison):
             return runs
         comparison = cls((runs,) if isinstance(runs, Results) else tuple(runs))

@@ -79,7 +79,7 @@ def plot_curves(
     if WITH_LOSS[0] in names and any(table["share_collapsed"].any() for _, _, table in series):
         keys.append(("Loss without collapsed systems", DOTTED | {"color": GREY}))
     subset = f"k = {vocabulary_size} only; " if vocabulary_size else ""
-    plan = Plan(count=len(names), columns=3, width=min(len(names), 3) * 7 / 3, height=1.5)
+    plan = Plan(count=len(names), columns=3, width=min(len(names), 3) * 7 / 3, height=1.4, left=0.72)
     axes = panels(axes, plan, f"{subset}{INTERVALS}; {comparison.stamp}", keys)
     for ax, score in zip(axes, names, strict=True):
         for name, look, table in series:
@@ -133,12 +133,16 @@ def plot_rotations(
         for n, humans in enumerate(comparison.humans)
         if humans in small
     ]
+    # One system's alignment with itself falls from 1, which would flatten every other line.
+    trivial = [
+        (_standing(h.label, h.table), f"{h.reference.name}_alignment") for h in small if len(h.table) == 1
+    ]
     scores = [WITH_LOSS[0], *comparison.alignments]
     left_out = "".join(
         f"{each.label} left out for its size; " for each in comparison.humans if each not in small
     )
     note = f"{left_out}means over final systems with 95% intervals; {comparison.stamp}"
-    plan = Plan(count=len(scores), columns=3 if len(scores) % 3 == 0 else 2, height=1.6, left=0.75)
+    plan = Plan(count=len(scores), columns=3 if len(scores) % 3 == 0 else 2, height=1.6, left=0.8)
     axes = panels(axes, plan, note, [(name, look.line) for name, look, _ in series])
     shifts = np.array(signed_rotations(comparison.ruler))
     order = shifts.argsort()
@@ -147,10 +151,12 @@ def plot_rotations(
         ax.axhline(0, color="#bbbbbb", linewidth=0.6)
         for name, look, table in series:
             deltas = table[f"delta_{score}"].to_numpy(float).reshape(-1, len(shifts) - 1)
+            if (name, score) in trivial:
+                continue
             # A system differs from itself by 0, unless it has no such score at all.
             deltas = np.column_stack([deltas[:, 0] * 0, deltas])
             _band(ax, shifts[order], metrics.mean_interval(deltas[:, order]), look, name)
-        x = "Rotation (grid columns)" if is_rotation else "Shuffle (0 is the actual system)"
+        x = "Rotation (grid columns)" if is_rotation else "Shuffle (0 = actual)"
         label_axes(ax, x, f"Δ {score_label(score)}", whole_x=True)
     letter(axes)
     return axes

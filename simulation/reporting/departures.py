@@ -54,7 +54,7 @@ def departures(results: Results) -> list[str]:
 
 def _of_domain(kind: str) -> Iterator[str]:
     if kind == WCSColors.kind:
-        yield "The chips' coordinates are computed from their Munsell notation, not read from the survey's table."
+        yield "The chips' coordinates are computed from Munsell notation, not read from the survey's table."
     elif kind == ShepardCircles.kind:
         yield "The circles have the radii and angles of Carr et al. (2020); the paper does not give its own."
     else:
@@ -77,14 +77,17 @@ def _of_chains(procedure: Mapping[str, Any], design: Mapping[str, list[int]], ki
             "2 to 6 words start from the sets of Xu et al. (2013), which are not public."
         )
     if kind == WCSColors.kind and design["sizes"] != list(WCSColors.vocabulary_sizes):
-        yield f"Vocabulary sizes are {listed(design['sizes'], 99)}; the paper's are {listed(WCSColors.vocabulary_sizes)}."
+        yield (
+            f"Vocabulary sizes are {listed(design['sizes'], 99)}; "
+            f"the paper's are {listed(WCSColors.vocabulary_sizes)}."
+        )
     for what, ours, papers in (
         ("Chains for each vocabulary size", design["replicates"], PAPER.replicates),
         ("Generations", design["generations"], PAPER.generations),
         ("Training examples for each word", [procedure["examples_per_word"]], PAPER.examples_per_word),
     ):
         if ours != [papers]:
-            yield f"{what}: {either(ours)}; the paper has {papers}."
+            yield f"{what}: {either(ours)}; the paper's colour chains have {papers}."
     if not procedure["comprehension_check"]:
         yield "The paper's comprehension check is left out."
     if not procedure["stop_on_collapse"]:
@@ -114,7 +117,10 @@ def _of_agent(condition: Mapping[str, Any], domain: str, is_naming: bool) -> Ite
         if memory.window != papers.window:
             yield f"Memory holds {memory.window} turns; the paper's holds {papers.window}."
         if memory.window and memory.stride != papers.stride:
-            yield f"Turns leave memory {memory.stride} at a time, so it holds up to {memory.most}; in the paper, one at a time."
+            yield (
+                f"Turns leave memory {memory.stride} at a time, so it holds up to {memory.most}; "
+                "in the paper, one at a time."
+            )
     if condition["wording"]:
         yield from _of_prompts(condition["wording"], condition["facts"].get("chat", True), is_naming)
     yield from _of_sampling(identity)
@@ -130,7 +136,7 @@ def _of_prompts(wording: Mapping[str, str], chat: bool, is_naming: bool) -> Iter
     if not chat:
         yield "The prompt is one text without roles, in a format that the paper does not specify."
     elif not is_naming:
-        yield f"The turn {wording['acknowledgement']!r} follows the examples; the paper's is not printed in full."
+        yield f"The turn {wording['acknowledgement']!r} follows the examples; the paper's is cut off."
 
 
 def _of_sampling(identity: Mapping[str, Any]) -> Iterator[str]:
@@ -142,7 +148,10 @@ def _of_sampling(identity: Mapping[str, Any]) -> Iterator[str]:
             if identity.get(name) is not None:
                 yield f"{name} is {identity[name]}; the paper reports no such setting for Gemini."
     elif not identity.get("send_sampling", True):
-        yield f"Sampling is left to the server; the paper has temperature {PAPER_TEMPERATURE} and top_p {PAPER_TOP_P}."
+        yield (
+            "Sampling is left to the server; "
+            f"the paper has temperature {PAPER_TEMPERATURE} and top_p {PAPER_TOP_P}."
+        )
     else:
         for name, papers in (("temperature", PAPER_TEMPERATURE), ("top_p", PAPER_TOP_P)):
             if identity.get(name, papers) != papers:
@@ -157,22 +166,30 @@ def _of_scoring(scoring: Mapping[str, Any], kind: str, is_naming: bool) -> Itera
         yield "The paper scores colour systems alone, so the need and the meanings here are not from it."
     else:
         if scoring["need"] != "published":
-            yield f"The need is {scoring['need']}, not the prior of Zaslavsky et al. (2018), so no score is the paper's."
+            yield (
+                f"The need is {scoring['need']}, not the prior of Zaslavsky et al. (2018), "
+                "so no score is the paper's."
+            )
         if scoring["sigma"] != WCSColors.sigma:
             yield f"Meanings have sigma = {scoring['sigma']:g}; the paper's have {WCSColors.sigma:g}."
         if "wcs" not in references:
             yield "There is no comparison with the WCS languages."
         if "marjieh2024" in references:
             yield (
-                "marjieh2024 is a substitute for the paper's English data (Lindsey and Brown 2014), which is not "
-                "public. It is noisier, and alignments with it are not the paper's English-alignment."
+                "marjieh2024 is a substitute for the paper's English data (Lindsey and Brown 2014), which is "
+                "not public. It is noisier, and alignments with it are not the paper's."
             )
         else:
             yield "The paper's English data (Lindsey and Brown 2014) is not public, and is not built in."
         if not is_naming:
             yield "The human colour chains of Xu et al. (2013) are not public, and are not built in."
     if scoring["fit"] != "paper":
-        yield "Beta is fitted as in Zaslavsky et al. (2018), by minimising before dividing by beta; the paper divides first."
+        yield (
+            "Beta is fitted as in Zaslavsky et al. (2018), by minimising before dividing by beta; "
+            "the paper divides first."
+        )
     for name in references:
-        if name == "carr2020" or name not in PUBLISHED:
-            yield f"The reference {name} is an addition to the paper's built-in data."
+        if name == "carr2020":
+            yield "The paper has no comparison with the human chains of Carr et al. (2020)."
+        elif name not in PUBLISHED:
+            yield f"The reference {name} comes from a table of the study's own."

@@ -134,8 +134,8 @@ def _rotation_entries(comparison: Comparison, learners: Sequence[Learner]) -> It
     entry = partial(Entry, f"{null.capitalize()} analysis")
     finished = [learner for learner in learners if len(learner.final)]
     caption = (
-        f"Each {null} minus the actual final system. Where the loss rises and the alignments fall, the actual "
-        "systems are the more efficient and the better aligned. A one-word system never changes."
+        f"Each {null} minus the actual final system. Where the loss rises and the alignments fall, the "
+        "actual systems are the more efficient and the better aligned. A one-word system never changes."
     )
     for name, agents in _numbered("rotations", _batches(finished)):
         yield entry(name, caption, partial(plot_rotations, comparison, agents=agents))

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 from attrs import frozen
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import to_rgb
 
 from domains import Geometry, WCSColors
 from domains.stimuli import Floats, Integers
@@ -35,13 +35,13 @@ class Layout:
         if geometry.grid is not None:
             # Rows and columns that hold nothing are closed up.
             ranks = [np.unique(line, return_inverse=True)[1] for line in geometry.grid.T[::-1]]
-            places = np.column_stack(ranks) + 0.5
+            places = np.column_stack(ranks).astype(float) + 0.5
             if geometry.kind == WCSColors.kind:
                 places[:, 0] += NEUTRAL_GAP * (geometry.grid[:, 1] > 0)
             return cls(ruler, places, True, "at their places in the domain's grid")
         points, description = _flattened(geometry)
-        # Room for about four dots a stimulus, whatever the units.
-        side = max(10, 2 * len(points) ** 0.5)
+        # Room for about nine dots a stimulus, whatever the units.
+        side = max(12, 3 * len(points) ** 0.5)
         points = (points - points.min(axis=0)) * side / (np.ptp(points, axis=0).max() or 1)
         return cls(ruler, points + 0.8, False, description)
 
@@ -49,6 +49,10 @@ class Layout:
     def size(self) -> Floats:
         """The width and the height of a map."""
         return self.places.max(axis=0) + self.places.min(axis=0)
+
+    @property
+    def is_wide(self) -> bool:
+        return bool(self.size[0] > 2 * self.size[1])
 
     @property
     def coloring(self) -> str:
@@ -63,7 +67,7 @@ class Layout:
         if geometry.colors is None:
             hues = np.arange(max(0, words - len(WORD_COLORS))) * 0.618 % 1
             more = [colorsys.hsv_to_rgb(hue, 0.65, 0.95 - 0.2 * (i % 3)) for i, hue in enumerate(hues)]
-            return to_rgba_array([*WORD_COLORS, *more])[:words, :3]
+            return np.array([*map(to_rgb, WORD_COLORS), *more])[:words]
         # The floor gives a colour to a word whose stimuli are never needed.
         weights = (system == np.arange(words)[:, None]) * (self.ruler.need + 1e-12)
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)

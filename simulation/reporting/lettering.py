@@ -10,7 +10,6 @@ FAMILIES = (
     *("DejaVu Sans", "Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "Droid Sans Fallback"),
     *("Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI"),
 )
-EM_WIDTH = 0.6  # of an average character
 
 
 @cache
@@ -20,20 +19,22 @@ def font_families() -> list[str]:
 
 
 @cache
-def _drawable(character: str) -> str:
-    if character == "\n" or " " <= character <= "~":
-        return character
-    fonts = (font_manager.get_font(font_manager.findfont(family)) for family in font_families())
-    if character.isprintable() and any(font.get_char_index(ord(character)) for font in fonts):
-        return character
-    return f"<U+{ord(character):04X}>"
+def _ems(character: str) -> float | None:
+    """The character's width in the first font that has it."""
+    for family in font_families():
+        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[family])))
+        if character.isprintable() and font.get_char_index(ord(character)):
+            font.set_size(100, 72)
+            return font.load_char(ord(character)).linearHoriAdvance / 2**16 / 100
+    return None
 
 
 def literal(text: str, inches: float = 7, points: float = 8, most_lines: int = 3) -> str:
     """`text`, wrapped to that width at that size. A character that no font has becomes its code point."""
-    width = max(8, int(inches * 72 / points / EM_WIDTH))
     lines = []
-    for line in "".join(map(_drawable, text)).split("\n"):
+    for raw in text.split("\n"):
+        line = "".join(f"<U+{ord(each):04X}>" if _ems(each) is None else each for each in raw)
+        width = max(8, int(len(line) * inches / (width_of(line, points) or 1)))
         wrapped = textwrap.wrap(line, width) or [""]
         if len(wrapped) > most_lines:
             # The end stays, since that is where the conditions of a sweep differ.
@@ -43,8 +44,8 @@ def literal(text: str, inches: float = 7, points: float = 8, most_lines: int = 3
 
 
 def width_of(text: str, points: float) -> float:
-    """About how many inches the longest line takes."""
-    return max(map(len, text.split("\n"))) * points * EM_WIDTH / 72
+    """How many inches the longest line takes. Asking a renderer would cost as much as drawing it."""
+    return max(sum(_ems(each) or 0 for each in line) for line in text.split("\n")) * points / 72
 
 
 def height_of(text: str, points: float) -> float:

@@ -1,10 +1,13 @@
 """Mode maps: the stimuli, chains over generations, final systems, and rotated systems."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from math import ceil
+from typing import cast
 
 import numpy as np
 import pandas as pd
+from attrs import evolve
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
@@ -14,13 +17,15 @@ from domains.stimuli import Floats, Integers
 from simulation.reporting.comparison import Comparison, Learner, Runs, spread
 from simulation.reporting.curves import signed_rotations
 from simulation.reporting.layout import Layout
-from simulation.reporting.lettering import literal
-from simulation.reporting.mosaic import Tile, columns_for, draw_maps, draw_mosaic
+from simulation.reporting.lettering import height_of, literal, width_of
+from simulation.reporting.mosaic import Tile, draw_maps, draw_mosaic
 from simulation.reporting.panels import Plan, panels
 from simulation.reporting.style import styled
 
 MOST_GENERATIONS = 14
-MOST_NAMED_STIMULI = 100
+MOST_SCATTERS = 8
+MOST_NAMES = 100
+NAME_POINTS = 5.5
 SAMPLING = "the lowest replicates of each vocabulary size"
 
 
@@ -31,7 +36,7 @@ def plot_stimuli(results: Runs, ax: Axes | None = None) -> Axes:
     geometry, layout = ruler.geometry, Layout.of(ruler)
     (width, height), count = layout.size, len(geometry.ids)
     cell = min(6.4 / width, 3.6 / height)
-    plan = Plan(width=max(width * cell + 0.6, 3), height=height * cell, left=0.52, top=0.08)
+    plan = Plan(width=max(width * cell + 0.6, 4.2), height=height * cell, left=0.52, top=0.08)
     [ax] = panels(ax, plan, f"{count} stimuli, {layout.description}")
     ax.set(xlim=(0, width), ylim=(height, 0), aspect="equal", xticks=[], yticks=[], frame_on=False)
     ax.tick_params(length=0, labelsize=7)
@@ -43,11 +48,26 @@ def plot_stimuli(results: Runs, ax: Axes | None = None) -> Axes:
     if geometry.kind == WCSColors.kind:
         ax.set_xticks(np.unique(layout.places[:, 0])[::5], map(str, range(0, 41, 5)))
         ax.set_yticks(np.unique(layout.places[:, 1]), list("ABCDEFGHIJ"))
-        ax.set(xlabel="Munsell hue (WCS column; 0 is neutral)", ylabel="Munsell value (WCS row)")
-    elif count <= MOST_NAMED_STIMULI:
-        for (x, y), name in zip(layout.places, geometry.ids, strict=True):
-            ax.text(x, y, literal(name, max(cell, 0.5), 5.5, 2), ha="center", va="center", size=5.5)
+        ax.set(xlabel="Hue (WCS column; 0 is neutral)", ylabel="Value (WCS row)")
+    else:
+        _name_stimuli(ax, layout, cell)
     return ax
+
+
+def _name_stimuli(ax: Axes, layout: Layout, cell: float) -> None:
+    """Write the names that have room, at `cell` inches to a unit, and say how many had none."""
+    ids, boxes = layout.ruler.geometry.ids, np.empty((0, 4))
+    for place, id_ in zip(layout.places, ids, strict=True):
+        name = literal(id_, max(cell, 0.5), NAME_POINTS, 2)
+        half = np.array([width_of(name, NAME_POINTS), height_of(name, NAME_POINTS)]) / cell / 2
+        if (
+            len(boxes) < MOST_NAMES
+            and not (abs(boxes[:, :2] - place) < boxes[:, 2:] + half).all(axis=1).any()
+        ):
+            boxes = np.vstack([boxes, [*place, *half]])
+            ax.text(place[0], place[1], name, ha="center", va="center", size=NAME_POINTS)
+    if len(boxes) < len(ids):
+        ax.set_xlabel(f"{len(boxes)} of {len(ids):,} names fit; the chain browser gives each one", size=7)
 
 
 def _draw_circles(ax: Axes, places: Floats) -> None:
@@ -72,46 +92,42 @@ def plot_chains(
     """
     comparison = Comparison.of(results)
     learner, layout = comparison.pick(agent)[0], Layout.of(comparison.ruler)
-    # Wide maps run down the page, and square ones across it.
-    downwards = layout.size[0] > 2 * layout.size[1]
-    chains = learner.sample(most or (6 if downwards else 12))
+    chains = learner.sample(most or (6 if layout.is_wide else 12))
     table, systems = learner.run.generations, learner.run.systems
     length = max((len(chain.rows) for chain in chains), default=0)
-    steps = spread(length, MOST_GENERATIONS)
-    tiles = []
+    steps = spread(length, MOST_GENERATIONS if layout.is_grid else MOST_SCATTERS)
+    generations = [f"gen. {step + learner.is_naming}" for step in steps]
+    tiles, languages = [], []
     for lane, chain in enumerate(chains):
-        for place, step in enumerate(steps):
-            # A chain that ends between two of the steps shows its last system, under its own generation.
-            if place and steps[place - 1] >= len(chain.rows) - 1:
-                break
-            row = chain.rows[min(step, len(chain.rows) - 1)]
-            is_first = not any(len(other.rows) > step for other in chains[:lane])
-            generation = table["generation"].iat[row] if is_first or step >= len(chain.rows) else None
-            if downwards:
-                beside = "" if generation is None or step >= len(chain.rows) else f"gen. {generation}"
-                above = "" if place else chain.name
-                above = f"gen. {generation}" if step >= len(chain.rows) else above
-                tiles.append(Tile(place, lane, systems[row], above, beside))
-            else:
-                above = "" if generation is None else f"gen. {generation}"
-                tiles.append(
-                    Tile(lane, place, systems[row], above, "" if place else chain.name.replace(", ", "\n"))
-                )
-        if (nearest := _nearest_language(comparison, table.iloc[chain.rows[-1]])) is not None:
-            tiles.append(Tile(len(steps), lane, nearest[1], nearest[0], "nearest\nWCS"))
+        last = len(chain.rows) - 1
+        # A chain that ends between two steps shows its last system, under that generation's number.
+        for place, step in enumerate(steps[: bisect_left(steps, last) + 1]):
+            tiles.append(
+                Tile(place, lane, systems[chain.rows[min(step, last)]], f"gen. {last}" * (step > last))
+            )
+        if isinstance(name := table["nearest_wcs"].iat[chain.rows[-1]], str):
+            languages.append(Tile(len(steps), lane, _language(comparison, name), name))
+    # Wide maps run down the page, and others across it.
+    if layout.is_wide:
+        column_names = [chain.name for chain in chains]
+        row_names = [*generations, "nearest\nWCS"]
+    else:
+        tiles = [evolve(tile, row=tile.column, column=tile.row) for tile in tiles]
+        column_names = generations
+        row_names = [chain.name.replace(", ", "\n") for chain in chains]
     notes = [learner.name]
     if len(chains) < len(learner.chains):
         notes.append(f"{len(chains)} of {len(learner.chains):,} chains, {SAMPLING}")
     if len(steps) < length:
         notes.append(f"{len(steps)} of {length:,} generations")
-    return draw_mosaic(ax, layout, tiles, "; ".join([*notes, comparison.stamp]))
+    return draw_mosaic(
+        ax, layout, tiles + languages, "; ".join([*notes, comparison.stamp]), row_names, column_names
+    )
 
 
-def _nearest_language(comparison: Comparison, row: "pd.Series[float]") -> tuple[str, Integers] | None:
-    if not isinstance(name := row["nearest_wcs"], str):
-        return None
+def _language(comparison: Comparison, name: str) -> Integers:
     wcs = next(reference for reference in comparison.ruler.references if reference.name == "wcs")
-    return name, metrics.mode_map(wcs.encoders[wcs.names.index(name)])
+    return metrics.mode_map(wcs.encoders[wcs.names.index(name)])
 
 
 def _scores(row: "pd.Series[float]") -> str:
@@ -143,7 +159,7 @@ def plot_systems(
             lines = [learner.name] * (len(comparison.learners) > 1 or learner.is_naming)
             if not learner.is_naming:
                 lines.append(
-                    f"k = {chain.record.size}, rep. {chain.record.replicate}, gen. {row['generation']}"
+                    f"k={chain.record.size}, rep. {chain.record.replicate}, gen. {row['generation']}"
                 )
             elif len(learner.chains) > 1:
                 lines.append(f"replicate {chain.record.replicate}")
@@ -151,15 +167,15 @@ def plot_systems(
     total = sum(len(learner.chains) for learner in learners)
     note = f"{len(maps)} of {total:,} systems, {SAMPLING}; " if len(maps) < total else ""
     tiles = [
-        Tile(*divmod(index, columns_for(layout)), system, title)
+        Tile(*divmod(index, 4 if layout.is_wide else 6), system, title)
         for index, (title, system) in enumerate(maps and maps + _single_references(comparison))
     ]
     return draw_mosaic(ax, layout, tiles, note + comparison.stamp)
 
 
 def _richest(learner: Learner) -> tuple[str, Integers]:
-    row = learner.final["complexity"].idxmax()
-    return f"{learner.name}\n{_scores(learner.final.loc[row])}", learner.run.systems[int(row)]  # type: ignore
+    row = learner.final.iloc[learner.final["complexity"].argmax()]
+    return f"{learner.name}\n{_scores(row)}", learner.run.systems[cast(int, row.name)]
 
 
 @styled
@@ -178,11 +194,17 @@ def plot_rotation_examples(
     with_actual = np.vstack([np.arange(permutations.shape[1]), permutations])
     variants = with_actual[[shifts.index(shift) for shift in wanted]]
     names = [f"{null} {shift}".replace("-", "\N{MINUS SIGN}") if shift else "actual" for shift in wanted]
+    examples += _single_references(comparison) if examples else []
     tiles = []
-    for lane, (title, system) in enumerate(examples and examples + _single_references(comparison)):
+    for lane, (_, system) in enumerate(examples):
         # The actual system's colours let the eye follow a word as it moves.
         colors = layout.word_colors(system, int(system.max()) + 1)
-        for place, (name, rotated) in enumerate(zip(names, metrics.rotate(system, variants), strict=True)):
-            tiles.append(Tile(lane, place, rotated, "" if lane else name, "" if place else title, colors))
+        tiles += [
+            Tile(i, lane, each, colors=colors) for i, each in enumerate(metrics.rotate(system, variants))
+        ]
+    titles = [title for title, _ in examples]
+    if not layout.is_wide:
+        tiles = [evolve(tile, row=tile.column, column=tile.row) for tile in tiles]
+        names, titles = titles, names
     note = f"the {most} most complex of {len(finished)} agents; " if len(finished) > most else ""
-    return draw_mosaic(ax, layout, tiles, note + comparison.stamp)
+    return draw_mosaic(ax, layout, tiles, note + comparison.stamp, names, titles)

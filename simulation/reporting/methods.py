@@ -15,8 +15,8 @@ MOST_DESCRIBED = 60
 SOURCES = {
     "paper": "Imel, N., & Zaslavsky, N. (2026). Evolution and compression in LLMs: On the emergence of "
     "human-aligned categorization. arXiv:2509.08093.",
-    "bound": "Zaslavsky, N., Kemp, C., Regier, T., & Tishby, N. (2018). Efficient compression in color naming "
-    "and its evolution. Proceedings of the National Academy of Sciences, 115(31), 7937\N{EN DASH}7942.",
+    "bound": "Zaslavsky, N., Kemp, C., Regier, T., & Tishby, N. (2018). Efficient compression in color "
+    "naming and its evolution. Proceedings of the National Academy of Sciences, 115(31), 7937-7942.",
     "chains": "Xu, J., Dowman, M., & Griffiths, T. L. (2013). Cultural transmission results in convergence "
     "towards colour term universals. Proceedings of the Royal Society B, 280, 20123073.",
     "chips": "Kay, P., Berlin, B., Maffi, L., Merrifield, W. R., & Cook, R. (2009). The World Color Survey. "
@@ -25,12 +25,12 @@ SOURCES = {
     "linguistics.berkeley.edu/wcs/data.html",
     "marjieh2024": "Marjieh, R., Sucholutsky, I., van Rijn, P., Jacoby, N., & Griffiths, T. L. (2024). Large "
     "language models predict human sensory judgments across six modalities. Scientific Reports, 14, 21445.",
-    "carr2020": "Carr, J. W., Smith, K., Culbertson, J., & Kirby, S. (2020). Simplicity and informativeness in "
-    "semantic category systems. Cognition, 202, 104289.",
+    "carr2020": "Carr, J. W., Smith, K., Culbertson, J., & Kirby, S. (2020). Simplicity and informativeness "
+    "in semantic category systems. Cognition, 202, 104289.",
     "circles": "Shepard, R. N. (1964). Attention and the metric structure of the stimulus space. Journal of "
     "Mathematical Psychology, 1.",
     "ExemplarAgent": "Nosofsky, R. M. (1986). Attention, similarity, and the identification-categorization "
-    "relationship. Journal of Experimental Psychology: General, 115(1), 39\N{EN DASH}57.",
+    "relationship. Journal of Experimental Psychology: General, 115(1), 39-57.",
 }
 DOMAIN_SOURCES = {WCSColors.kind: ["chips"], ShepardCircles.kind: ["circles", "carr2020"]}
 STIMULI = {
@@ -80,7 +80,7 @@ def methods_of(results: Results) -> Methods:
         *(_agent(condition, is_naming) for condition in conditions[:MOST_DESCRIBED]),
         *[f"The run's manifest describes {rest:,} more agents."] * (rest > 0),
         *_scoring(results),
-        f"The seed was {manifest['procedure']['seed']}, and the software installed was {listed(versions, 99)}.",
+        f"The seed was {manifest['procedure']['seed']}. Software: {listed(versions, 99)}.",
     ]
     used = {
         *("paper", "bound", manifest["procedure"]["task"], *DOMAIN_SOURCES.get(kind, ())),
@@ -103,13 +103,15 @@ def _procedure(results: Results, procedure: Mapping[str, Any]) -> Iterator[str]:
         return
     yield (
         f"We ran iterated learning (Xu et al., 2013; Imel & Zaslavsky, 2026) on {stimuli}, with vocabularies "
-        f"of k = {listed(design['sizes'], 99)} words. Each agent had {either(design['replicates'])} chain(s) of "
-        f"{either(design['generations'])} generation(s) for each k, and agents shared their starts and draws."
+        f"of k = {listed(design['sizes'], 99)} words. For each k, each agent had "
+        f"{_counted(design['replicates'], 'chain')} of {_counted(design['generations'], 'generation')}."
     )
     yield f"Generation 0 was {'a given system' if procedure['start'] else 'a random, balanced partition'}."
+    if len(results.manifest["conditions"]) > 1:
+        yield "All agents had the same starts, training stimuli and orders."
     yield (
-        f"Each later generation saw {procedure['examples_per_word']}k stimuli, drawn without replacement, with "
-        "the labels of the generation before"
+        f"Each later generation saw {procedure['examples_per_word']}k stimuli, drawn without replacement, "
+        "with the labels of the generation before"
         + (
             ", was asked for each of those labels once as a check,"
             if procedure["comprehension_check"]
@@ -119,6 +121,10 @@ def _procedure(results: Results, procedure: Mapping[str, Any]) -> Iterator[str]:
     )
     if procedure["stop_on_collapse"]:
         yield "A chain ended after two successive one-word systems, and kept its last system in the means."
+
+
+def _counted(values: list[int], noun: str) -> str:
+    return f"{either(values)} {noun}{'s' * (values != [1])}"
 
 
 def _agent(condition: Mapping[str, Any], is_naming: bool) -> str:

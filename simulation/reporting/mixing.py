@@ -15,7 +15,7 @@ def refuse_mixing(runs: Sequence[Results]) -> None:
     for run in runs[1:]:
         if lines := "\n".join(f"  {line}" for line in _differences(runs[0].ruler, run.ruler)):
             raise InputError(
-                f"{runs[0].folder} and {run.folder} cannot share a report, since their scores do not compare:\n"
+                f"{runs[0].folder} and {run.folder} cannot share a report, since their scoring differs:\n"
                 f"{lines}\nRuns of one domain can be rescored: give them the same [scoring] and run them "
                 "again, which asks no agent anything."
             )

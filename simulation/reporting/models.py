@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import NullLocator
@@ -15,11 +16,11 @@ from simulation.reporting.comparison import Comparison, Learner, Runs, spread
 from simulation.reporting.curves import WITH_LOSS
 from simulation.reporting.families import Points, family_of, is_instructed, sees_images, siblings, size_of
 from simulation.reporting.lettering import height_of, literal, width_of
-from simulation.reporting.panels import Plan, label_axes, letter, panels
+from simulation.reporting.panels import Keys, Plan, label_axes, letter, panels
 from simulation.reporting.style import SMALL, Look, score_label, styled
 
 NOTE = "final systems: means with 95% intervals where there are several"
-MOST_TICKS = 10
+MOST_TICKS = 16
 
 
 def _intervals(learners: Sequence[Learner], score: str) -> Floats:
@@ -44,11 +45,11 @@ def plot_models(
         comparison.pick(agents), key=lambda each: (points.families.index(family_of(each)), size_of(each) or 0)
     )
     names = [literal(learner.name, 2.4, SMALL, 2) for learner in learners]
-    indent = max(width_of(name, SMALL) for name in names)
+    indent = max(width_of(name, SMALL) for name in names) + 0.05
     rows = np.cumsum([height_of(name, SMALL) + 0.04 for name in names])
     rows -= np.diff(rows, prepend=0) / 2
     depth = rows[-1] + 0.12
-    labels = [literal(score_label(s).replace("\n", " "), (7 - indent) / len(scores), 7, 6) for s in scores]
+    labels = [literal(score_label(s), (7 - indent) / len(scores) - 0.08, 7) for s in scores]
     plan = Plan(
         count=len(scores),
         columns=len(scores),
@@ -76,17 +77,14 @@ def plot_models(
     return axes
 
 
-def _along(
-    comparison: Comparison, axes: Sequence[Axes] | None, keys: Any, x: str, bottom: float = 0.42
-) -> list[tuple[Axes, str]]:
-    """Labelled panels for each alignment and for complexity, against `x`."""
+def _along(comparison: Comparison, axes: Sequence[Axes] | None, plan: Plan, keys: Keys) -> dict[str, Axes]:
+    """A panel for each alignment and one for complexity."""
     scores = [*_human_alignments(comparison), "complexity"]
-    plan = Plan(count=len(scores), columns=3, height=1.8, bottom=bottom)
-    axes = panels(axes, plan, f"{NOTE}; {comparison.stamp}", keys)
+    axes = panels(axes, evolve(plan, count=len(scores)), f"{NOTE}; {comparison.stamp}", keys)
     for ax, score in zip(axes, scores, strict=True):
-        label_axes(ax, x, score_label(score))
+        label_axes(ax, "", score_label(score))
     letter(axes)
-    return list(zip(axes, scores, strict=True))
+    return dict(zip(scores, axes, strict=True))
 
 
 def _draw_series(ax: Axes, x: Sequence[Any], learners: Sequence[Learner], score: str, **line: Any) -> None:
@@ -116,20 +114,20 @@ def plot_sizes(
         *{points.name(each): points.plain(each) for each in learners}.items(),
         *points.conventions(learners),
     ]
-    drawn = _along(comparison, axes, keys, "Parameters (billions)")
+    drawn = _along(comparison, axes, Plan(columns=3, height=1.8), keys)
     powers = 10.0 ** np.arange(np.floor(np.log10(points.sizes[0])), np.log10(points.sizes[-1]) + 1)
     ticks = powers if points.sizes[-1] > 30 * points.sizes[0] else np.outer(powers, [1, 2, 5]).ravel()
-    for ax, score in drawn:
+    for score, ax in drawn.items():
         for line in lines.values():
             sizes = [size_of(learner) for learner in line]
             # Several conditions of one size, such as checkpoints, have no order along this axis.
             joined = {"linestyle": "-" if len(set(sizes)) == len(sizes) else "none", "linewidth": 0.6}
             _draw_series(ax, sizes, line, score, **points.marker(line[0]) | joined | {"markersize": 4.5})
-        ax.set_xscale("log")
+        ax.set(xscale="log", xlabel="Parameters (billions)")
         ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         ax.xaxis.set_minor_locator(NullLocator())
         ax.set_xlim(points.sizes[0] / 1.6, points.sizes[-1] * 1.6)
-    return [ax for ax, _ in drawn]
+    return list(drawn.values())
 
 
 def _in_training_order(revisions: Sequence[str]) -> list[str]:
@@ -156,13 +154,14 @@ def plot_checkpoints(
     looks = [Look.of_agent(number).line for number in range(len(lines))]
     ticks = spread(len(order), MOST_TICKS)
     labels = [literal(order[tick], 2, SMALL, 1) for tick in ticks]
-    bottom = 0.35 + max(width_of(label, SMALL) for label in labels)
-    drawn = _along(
-        comparison, axes, list(zip(names, looks, strict=True)), "Checkpoint (evenly spaced)", bottom
-    )
-    for ax, score in drawn:
+    slant = 0.71 * max(width_of(label, SMALL) for label in labels)
+    plan = Plan(width=5.5, height=1.4, left=max(0.72, slant), bottom=0.12, foot=0.3 + slant)
+    drawn = _along(comparison, axes, plan, list(zip(names, looks, strict=True)))
+    for score, ax in drawn.items():
         for line, name, look in zip(by_revision, names, looks, strict=True):
             places = [place for place, revision in enumerate(order) if revision in line]
             _draw_series(ax, places, [line[order[place]] for place in places], score, label=name, **look)
-        ax.set_xticks(ticks, labels, rotation=90, size=SMALL)
-    return [ax for ax, _ in drawn]
+        ax.set(xticks=ticks, xticklabels=[], xlim=(-0.4, len(order) - 0.6))
+    ax.set_xticklabels(labels, rotation=45, ha="right", rotation_mode="anchor", size=SMALL)
+    ax.set_xlabel("Checkpoint (evenly spaced)")
+    return list(drawn.values())

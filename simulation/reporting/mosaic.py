@@ -15,29 +15,31 @@ from simulation.reporting.panels import PAGE_WIDTH, Plan, panels
 from simulation.reporting.style import GREY, SMALL
 
 GAP = 0.06  # inches between maps
-LARGEST = 1.25  # inches: the height of a map that has room to spare
+LARGEST = (2.6, 1.1)  # the inches of a map that has room to spare
+LEAST_ROW = 0.2  # inches, for a row's name
 VECTOR_DOTS = 10_000
 CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
 
 
 @frozen(eq=False)
 class Tile:
-    """One map. `above` and `beside` are the texts over it and to its left."""
+    """One map, with its title."""
 
     row: int
     column: int
     system: Integers
-    above: str = ""
-    beside: str = ""
+    title: str = ""
     colors: Floats | None = None  # (words, 3), in place of the layout's
 
 
-def columns_for(layout: Layout) -> int:
-    """How many maps with a title fit across a page."""
-    return 4 if layout.size[0] > 2 * layout.size[1] else 6
-
-
-def draw_mosaic(ax: Axes | None, layout: Layout, tiles: Sequence[Tile], note: str) -> Axes:
+def draw_mosaic(
+    ax: Axes | None,
+    layout: Layout,
+    tiles: Sequence[Tile],
+    note: str,
+    row_names: Sequence[str] = (),
+    column_names: Sequence[str] = (),
+) -> Axes:
     """Lay the tiles out in inches, on axes whose units are those inches."""
     if not tiles:
         [ax] = panels(ax, Plan(height=0.1), note)
@@ -45,27 +47,38 @@ def draw_mosaic(ax: Axes | None, layout: Layout, tiles: Sequence[Tile], note: st
         ax.set_axis_off()
         return ax
     rows, columns = np.array([(tile.row, tile.column) for tile in tiles]).T
-    besides = [literal(tile.beside, 1.1, SMALL) for tile in tiles]
-    indent = max(width_of(text, SMALL) for text in besides) + GAP
+    names = [literal(name, 1.1, SMALL) for name in row_names[: rows.max() + 1]]
+    indent = max((width_of(name, SMALL) + GAP for name in names), default=0) + GAP
     step = (PAGE_WIDTH - indent) / (columns.max() + 1)
-    cell = min((step - GAP) / layout.size[0], LARGEST / layout.size[1])
+    cell = np.min([min(step - GAP, LARGEST[0]), LARGEST[1]] / layout.size)
     width, height = layout.size * cell
     step = min(step, max(width + GAP, 1.1))
-    aboves = [literal(tile.above, step, SMALL) for tile in tiles]
+    titles = [literal(tile.title, step - GAP / 2, SMALL) for tile in tiles]
+    heads = [literal(name, step - GAP / 2, SMALL) for name in column_names]
+    head = max((height_of(text, SMALL) + GAP for text in heads), default=0)
     headroom = np.zeros(rows.max() + 1)
-    np.maximum.at(headroom, rows, [height_of(text, SMALL) + GAP if text else 0 for text in aboves])
-    bottoms = np.cumsum(headroom + height + GAP)
-    origins = np.column_stack([indent + columns * step, bottoms[rows] - height])
-    page = max(indent + (columns.max() + 1) * step, 3.4), bottoms[-1] + GAP
+    np.maximum.at(headroom, rows, [height_of(title, SMALL) + GAP if title else 0 for title in titles])
+    tops = head + np.cumsum(headroom + max(height, LEAST_ROW) + GAP) - max(height, LEAST_ROW)
+    origins = np.column_stack([indent + columns * step + (step - GAP - width) / 2, tops[rows]])
+    page = max(indent + (columns.max() + 1) * step, PAGE_WIDTH / 2), tops[-1] + max(height, LEAST_ROW) + GAP
     [ax] = panels(ax, Plan(width=page[0], height=page[1], left=0, right=0, top=0, bottom=0), note)
     ax.set(xlim=(0, page[0]), ylim=(page[1], 0), aspect="equal")
     ax.set_axis_off()
     draw_maps(ax, layout, tiles, origins, cell)
-    for (x, y), above, beside in zip(origins, aboves, besides, strict=True):
-        if above:
-            ax.text(x + width / 2, y - GAP / 3, above, ha="center", va="bottom", size=SMALL)
-        if beside:
-            ax.text(x - GAP, y + height / 2, beside, ha="right", va="center", size=SMALL)
+    for (x, y), title in zip(origins, titles, strict=True):
+        if title:
+            ax.text(x + width / 2, y - GAP / 3, title, ha="center", va="bottom", size=SMALL)
+    for column, text in enumerate(heads):
+        ax.text(
+            indent + (column + 0.5) * step - GAP / 2,
+            head + GAP / 2,
+            text,
+            ha="center",
+            va="bottom",
+            size=SMALL,
+        )
+    for top, name in zip(tops, names, strict=False):
+        ax.text(indent - GAP, top + height / 2, name, ha="right", va="center", size=SMALL)
     return ax
 
 

@@ -22,7 +22,7 @@ from simulation.results import Results
 from simulation.running import OUTPUT
 from simulation.store.schema import FILE_NAME
 
-MOST_STOPS = 200
+MOST_STOPS = 600
 
 
 def write_report(runs: Sequence[Results], output: Path | None = None) -> Path:
@@ -91,8 +91,8 @@ def _render(comparison: Comparison, plates: Sequence[gallery.Plate]) -> str:
         prompts=prompts,
         prompts_left_out=max(0, forms - MOST_PROMPTS),
         statuses=statuses,
-        stops=[(name, stop) for name, status in statuses for stop in status.stops],
-        most_stops=MOST_STOPS,
+        stop_count=sum(len(status.stops) for _, status in statuses),
+        most_stops=max(3, MOST_STOPS // len(statuses)),
         methods=zip(comparison.run_names, methods, strict=True),
         sources=sorted({source for each in methods for source in each.sources}),
     )

@@ -24,13 +24,14 @@ Keys: TypeAlias = Sequence[tuple[str, Mapping[str, Any]]]
 
 @frozen(kw_only=True)
 class Plan:
-    """A grid of panels, in inches. The margins go around each panel, and `indent` before each row."""
+    """A grid of panels, in inches. Each has the margins; `indent` and `foot` are for shared labels."""
 
     count: int = 1
     columns: int = 1
     width: float = PAGE_WIDTH
     height: float = 1.35
     indent: float = 0.0
+    foot: float = 0.0
     left: float = 0.68
     right: float = 0.08
     top: float = 0.18
@@ -61,7 +62,7 @@ def _new_figure(plan: Plan, note: str, keys: Keys) -> list[Axes]:
     note_height = height_of(note, SMALL) + 0.08
     columns = min(plan.columns, plan.count)
     step_x, step_y = (plan.width - plan.indent) / columns, plan.top + plan.height + plan.bottom
-    height = ceil(plan.count / columns) * step_y + legend_height + note_height
+    height = ceil(plan.count / columns) * step_y + plan.foot + legend_height + note_height
     figure = Figure((plan.width, height))
     for index in range(plan.count):
         row, column = divmod(index, columns)
@@ -81,9 +82,9 @@ def _legend_shape(labels: Sequence[str], width: float) -> tuple[int, float]:
     """The most columns that fit across `width`, and the legend's height with them."""
     for across in range(len(labels), 0, -1):
         columns = np.array_split(np.array(labels, dtype=object), across)
-        needed = sum(max(width_of(label, LEGEND_POINTS) for label in column) + 0.4 for column in columns)
+        needed = sum(max(width_of(label, LEGEND_POINTS) for label in column) + 0.42 for column in columns)
         if needed <= width or across == 1:
-            heights = (sum(height_of(label, LEGEND_POINTS) + 0.04 for label in column) for column in columns)
+            heights = (sum(height_of(label, LEGEND_POINTS) + 0.025 for label in column) for column in columns)
             return across, max(heights) + 0.08
     return 1, 0.0
 
@@ -107,7 +108,7 @@ def _legend(owner: Axes | Figure, keys: Keys, labels: Sequence[str], **place: An
 def label_axes(ax: Axes, x: str, y: str, whole_x: bool = False) -> None:
     """Name the axes, and keep the ticks few: they are most of what a panel costs to draw."""
     ax.set_xlabel(literal(x), labelpad=2)
-    ax.set_ylabel(literal(y, 2.4), labelpad=3, size=7.5)
+    ax.set_ylabel(literal(y, 1.8, 7.5), labelpad=3, size=7.5)
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 4, 5, 10], integer=whole_x))
     ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
     ax.tick_params(labelsize=7, length=2.5, width=0.6, pad=2)

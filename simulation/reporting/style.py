@@ -35,26 +35,27 @@ SETTINGS: dict[Any, Any] = {
     "figure.constrained_layout.use": False,
 }
 
+ALIGNMENT_UNIT = "1 \N{MINUS SIGN} NID"
 SCORE_LABELS = {
-    "efficiency_loss": "Efficiency loss (bits)",
-    "complexity": "Complexity (bits)",
-    "accuracy": "Accuracy (bits)",
-    "share_collapsed": "Collapsed (share of chains)",
-    "words_used": "Words in use (count)",
-    "convexity": "Convexity (0 to 1)",
-    "comprehension": "Comprehension (share correct)",
-    "consistency": "Consistency (share kept)",
-    "transmission_error": "Transmission error (bits)",
+    "efficiency_loss": "Efficiency loss\n(bits)",
+    "complexity": "Complexity\n(bits)",
+    "accuracy": "Accuracy\n(bits)",
+    "share_collapsed": "Collapsed\n(share of chains)",
+    "words_used": "Words in use\n(count)",
+    "convexity": "Convexity\n(0 to 1)",
+    "comprehension": "Comprehension\n(share correct)",
+    "consistency": "Consistency\n(share kept)",
+    "transmission_error": "Transmission error\n(bits)",
     "beta": "Fitted β",
-    "gnid": "gNID to the IB optimum",
-    "ib_alignment": "IB alignment\n(1 \N{MINUS SIGN} NID)",
-    "wcs_alignment": "WCS alignment\n(1 \N{MINUS SIGN} NID)",
-    "marjieh2024_alignment": "marjieh2024 alignment (1 \N{MINUS SIGN} NID)\n(substitute for English)",
+    "gnid": "gNID to the optimum\n(0 to 1)",
+    "ib_alignment": f"IB alignment\n({ALIGNMENT_UNIT})",
+    "wcs_alignment": f"WCS alignment\n({ALIGNMENT_UNIT})",
+    "marjieh2024_alignment": f"marjieh2024 alignment\n({ALIGNMENT_UNIT}; English substitute)",
 }
 
 
 def score_label(score: str) -> str:
-    return SCORE_LABELS.get(score, f"{score.removesuffix('_alignment')} alignment\n(1 \N{MINUS SIGN} NID)")
+    return SCORE_LABELS.get(score, f"{score.removesuffix('_alignment')} alignment\n({ALIGNMENT_UNIT})")
 
 
 @frozen

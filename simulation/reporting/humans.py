@@ -1,0 +1,83 @@
+"""Human references, scored as the agents are."""
+
+import hashlib
+import os
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import platformdirs
+from attrs import frozen
+
+from domains import InputError, Reference
+from domains.references import PUBLISHED
+from simulation.files import replacing
+from simulation.scoring import summaries, tables
+from simulation.scoring.ruler import Ruler
+
+LABELS = {
+    "wcs": "WCS languages",
+    "marjieh2024": "marjieh2024 (substitute for English)",
+    "carr2020": "Human chains (Carr et al. 2020)",
+}
+
+
+@frozen(eq=False, slots=False)
+class Humans:
+    reference: Reference
+    ruler: Ruler
+
+    @property
+    def label(self) -> str:
+        return LABELS.get(self.reference.name, self.reference.name)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        return tables.reference_table(self.reference, self.ruler)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """For human chains, means by generation over the chains that reached it."""
+        table = self.table.rename(columns={"chain": "replicate"})
+        return summaries.summarize(table.assign(agent=self.reference.name, vocabulary_size=0))
+
+    @cached_property
+    def rotations(self) -> pd.DataFrame:
+        """The `delta_` columns of the rotation analysis of the final systems.
+
+        The WCS languages take as long as the rest of a report, and are the same in every one, so those of
+        a published reference are kept beside the solved bounds.
+        """
+        final = self.reference.final
+        path = self._cache_file()
+        with suppress(OSError, ValueError):
+            kept = pd.read_csv(path, dtype=float)
+            if len(kept) == len(final) * len(self.ruler.null[1]):
+                return kept
+        keys = self.table[["system"]].iloc[final]
+        deltas = tables.rotations_table(keys, self.reference.encoders[final], self.ruler).filter(
+            like="delta_"
+        )
+        if self.reference.name in PUBLISHED:
+            with suppress(InputError), replacing(path) as partial:
+                deltas.to_csv(partial, index=False)
+        return deltas
+
+    def _cache_file(self) -> Path:
+        """Named by all that the result depends on. The unrotated scores stand for the code that scores."""
+        ruler, bound = self.ruler, self.ruler.bound
+        digest = hashlib.sha256(self.table.round(9).to_csv().encode())
+        encoders = [reference.encoders for reference in ruler.references]
+        for array in (
+            *encoders,
+            ruler.null[1],
+            bound.need,
+            bound.meanings,
+            bound.complexity,
+            bound.mode_maps,
+        ):
+            digest.update(np.ascontiguousarray(array).data)
+        root = os.environ.get("IICLL_CACHE") or platformdirs.user_cache_dir("iicll")
+        return Path(root).expanduser() / f"rotations-{digest.hexdigest()[:32]}.csv"

@@ -1,0 +1,243 @@
+"""Figures hold the numbers of the tables."""
+
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from numpy.testing import assert_allclose
+
+import metrics
+from domains import InputError, ShepardCircles, WCSColors
+from simulation import Chains, reporting, score, score_rotations
+from simulation.reporting.comparison import Comparison
+from simulation.reporting.layout import Layout, srgb_of
+from simulation.reporting.style import Look
+
+PLANE = ["complexity", "accuracy"]
+
+
+def line(ax, label):
+    [found] = [each for each in ax.lines if each.get_label().startswith(label)]
+    return found.get_xydata()
+
+
+def panel(axes, label):
+    [found] = [ax for ax in axes if label in ax.get_ylabel() + ax.get_xlabel()]
+    return found
+
+
+def own(table, agent):
+    return table[table["agent"] == agent]
+
+
+def words_of(figure):
+    return "\n".join(text.get_text() for text in figure.findobj(Text))
+
+
+def painted(ax, layout):
+    """The colour (maps, n, 3) of the path that covers each stimulus of each map."""
+    [words] = [each for each in ax.collections if isinstance(each, PathCollection)]
+    [frames] = [each for each in ax.collections if isinstance(each, LineCollection)]
+    corners = np.array(frames.get_segments())
+    centres = (corners[:, :1] + layout.places / layout.size * (corners[:, 2:3] - corners[:, :1])).reshape(
+        -1, 2
+    )
+    covers = np.array([path.contains_points(centres) for path in words.get_paths()])
+    assert (covers.sum(axis=0) == 1).all()
+    return words.get_facecolor()[covers.argmax(axis=0), :3].reshape(len(corners), -1, 3)
+
+
+def partition(colors):
+    return np.unique(colors, axis=0, return_inverse=True)[1].ravel()
+
+
+def same_partition(first, second):
+    return ((first[:, None] == first) == (second[:, None] == second)).all()
+
+
+def test_the_plane_holds_the_bound_the_paths_and_the_final_systems(chains):
+    ax = reporting.plot_plane(chains, agents=["nn"])
+    assert_allclose(line(ax, "nn"), own(chains.final, "nn")[PLANE])
+    assert_allclose(line(ax, "IB bound")[1:, 1], chains.ruler.bound.accuracy)
+    assert_allclose(np.concatenate(ax.collections[0].get_segments()), own(chains.generations, "nn")[PLANE])
+    assert "need = uniform, sigma = 0.7" in words_of(ax.figure)
+
+
+def test_the_plane_counts_collapses(chains):
+    assert "stubborn (6 of 6 collapsed)" in words_of(reporting.plot_plane(chains).figure)
+
+
+def test_curves_are_the_summary_with_its_intervals(chains):
+    axes, summary = reporting.plot_curves(chains), own(chains.summary, "nn")
+    for label, name in [("Efficiency", "efficiency_loss"), ("IB", "ib_alignment"), ("Words", "words_used")]:
+        ax = panel(axes, label)
+        assert_allclose(line(ax, "nn"), summary[["generation", name]])
+        x, y = ax.collections[0].get_paths()[0].vertices.T
+        assert_allclose(
+            [y[x == 2].min(), y[x == 2].max()], summary.iloc[2][[f"{name}_low", f"{name}_high"]].tolist()
+        )
+    # The chains that ended at generation 2 still count at generation 3.
+    assert line(panel(axes, "Collapsed"), "stubborn")[:, 1].tolist() == [0, 1, 1, 1]
+
+
+def test_curves_of_one_vocabulary_size(chains):
+    [ax] = reporting.plot_curves(chains, scores=["complexity"], vocabulary_size=4)
+    rows = own(chains.generations, "nn").query("vocabulary_size == 4")
+    assert_allclose(line(ax, "nn")[:, 1], rows.groupby("generation")["complexity"].mean())
+
+
+def test_loss_brings_complexity_and_the_share_collapsed(chains):
+    axes = reporting.plot_curves(chains, scores=["efficiency_loss"])
+    assert [ax.get_ylabel().split()[0] for ax in axes] == ["Efficiency", "Complexity", "Collapsed"]
+
+
+def test_shuffle_curves_are_the_rotations_table(chains):
+    drawn = line(reporting.plot_rotations(chains)[0], "nn")
+    means = own(chains.rotations, "nn").groupby("rotation")["delta_efficiency_loss"].mean()
+    assert_allclose(drawn, [(0, 0), *means.items()])
+
+
+def test_maps_paint_each_stimulus_by_its_word(chains):
+    colors = painted(reporting.plot_chains(chains, agent="nn"), Layout.of(chains.ruler))
+    systems = chains.systems[own(chains.generations, "nn").index]
+    assert len(colors) == len(systems)
+    assert all(same_partition(partition(a), b) for a, b in zip(colors, systems, strict=True))
+
+
+def test_a_sample_of_chains_says_so(chains):
+    assert "2 of 6 chains" in words_of(reporting.plot_chains(chains, most=2).figure)
+    assert "3 of 18 systems" in words_of(reporting.plot_systems(chains, most=3).figure)
+
+
+def test_models_sizes_and_checkpoints(naming):
+    bits = naming.final.set_index("agent")["complexity"]
+    by_model = panel(reporting.plot_models(naming), "Complexity")
+    assert all(line(by_model, name)[0, 0] == pytest.approx(bits[name]) for name in bits.index)
+    by_size = panel(reporting.plot_sizes(naming), "Complexity")
+    assert_allclose(by_size.lines[0].get_xydata(), [(0.135, bits["small"]), (7, bits["large"])])
+    by_step = panel(reporting.plot_checkpoints(naming), "Complexity")
+    order = ["step200", "step1000", "main"]
+    assert [label.get_text() for label in by_step.get_xticklabels()] == order
+    assert_allclose(line(by_step, "c")[:, 1], [bits[f"c[revision={name}]"] for name in order])
+
+
+def test_color_maps_take_centroids_and_end_in_the_nearest_language(color_chains, wcs):
+    ax = reporting.plot_chains(color_chains, most=1)
+    colors, system = painted(ax, Layout.of(color_chains.ruler)), color_chains.systems[2]
+    members = system == system[100]
+    centroid = np.average(WCSColors().coordinates[members], axis=0, weights=color_chains.ruler.need[members])
+    assert_allclose(colors[2, 100], srgb_of(centroid[None])[0], atol=1e-6)
+    name = color_chains.generations["nearest_wcs"][2]
+    assert name in words_of(ax.figure)
+    assert same_partition(partition(colors[-1]), metrics.mode_map(wcs.encoders[wcs.names.index(name)]))
+
+
+def test_cielab_converts_as_the_chips_do():
+    assert_allclose(srgb_of(WCSColors().coordinates), WCSColors().colors, atol=0.003)
+
+
+def test_human_systems_stand_on_the_plane(color_chains):
+    ax = reporting.plot_plane(color_chains)
+    assert_allclose(line(ax, "WCS languages"), score("wcs")[PLANE])
+    assert_allclose(line(ax, "marjieh2024 (substitute"), score("marjieh2024")[PLANE])
+
+
+def test_rotations_run_both_ways_and_are_the_same_from_the_cache(color_chains, monkeypatch):
+    expected = score_rotations("marjieh2024").set_index("rotation")["delta_efficiency_loss"]
+    for _ in range(2):
+        drawn = dict(line(reporting.plot_rotations(color_chains)[0], "marjieh2024"))
+        assert_allclose([drawn[-1], drawn[0], drawn[5]], [expected[39], 0, expected[5]])
+        monkeypatch.setattr("simulation.scoring.tables.rotations_table", None)
+
+
+def test_rotation_examples_move_right(color_chains):
+    colors = painted(reporting.plot_rotation_examples(color_chains), Layout.of(color_chains.ruler))
+    place = WCSColors().ids.index
+    for row in "BCDEFGHI":
+        assert_allclose(colors[3, place(f"{row}15")], colors[2, place(f"{row}10")])
+
+
+def test_human_chains_run_beside_the_agents(make_run, public_data):
+    circles = make_run(domain=ShepardCircles(), chains=Chains(replicates=2, generations=3))
+    people = score("carr2020")
+    drawn = line(reporting.plot_curves(circles)[0], "Human chains")
+    assert_allclose(drawn[:, 1], people.groupby("generation")["efficiency_loss"].mean()[:4])
+    paths = reporting.plot_trajectories(circles)[0].collections[0].get_segments()
+    assert len(paths) == 12
+    assert_allclose(np.concatenate(paths), people[PLANE])
+
+
+@pytest.mark.parametrize("known", ["line", "cloud", "similarity"])
+def test_domains_without_a_grid_are_scattered(make_run, tiles, known):
+    class Loose(tiles):
+        grid = None
+        steps = np.arange(16.0)
+        coordinates = {"line": steps, "cloud": np.outer(steps, [1, 2, 3]), "similarity": None}[known]
+        similarity = np.exp(-abs(steps[:, None] - steps) / 8) if known == "similarity" else None
+
+        def feature_values(self, show):
+            return self.steps
+
+    results = make_run(domain=Loose())
+    dots = reporting.plot_systems(results).collections[0]
+    assert (np.diff(dots.get_offsets()[2:14, 0]) > 0).all()
+    assert same_partition(partition(dots.get_facecolor()[:16]), results.systems[results.final.index[0]])
+    reporting.plot_stimuli(results).figure.savefig(io.BytesIO())
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_awkward_name_is_drawn_as_written_and_inside_the_figure(chains):
+    figure = reporting.plot_plane(chains).figure
+    FigureCanvasAgg(figure).draw()
+    [legend] = figure.legends
+    assert (
+        legend.get_texts()[2].get_text().startswith('_</script><img src=x onerror="alert(1)"> \\$\\frac{\\$ ')
+    )
+    assert figure.bbox.contains(*legend.get_window_extent().min)
+    assert figure.bbox.contains(*legend.get_window_extent().max)
+    assert not legend.get_window_extent().overlaps(figure.axes[0].get_tightbbox())
+
+
+def test_figures_draw_on_given_axes(chains):
+    figure = Figure()
+    first, second, *rest = figure.subplots(1, 5)
+    assert reporting.plot_plane(chains, first) is first
+    assert reporting.plot_chains(chains, second) is second
+    assert reporting.plot_curves(chains, rest, scores=["efficiency_loss"]) == rest
+    assert len(figure.axes) == 5
+    assert all(ax.lines for ax in figure.axes)
+    figure.savefig(io.BytesIO())
+
+
+def test_wrong_requests_are_named(chains):
+    with pytest.raises(InputError, match="3 panels, and 1 axes"):
+        reporting.plot_curves(chains, [Figure().subplots()], scores=["efficiency_loss"])
+    with pytest.raises(InputError, match="Did you mean 'stubborn'"):
+        reporting.plot_plane(chains, agents=["stuborn"])
+    with pytest.raises(InputError, match="Did you mean 'complexity'"):
+        reporting.plot_curves(chains, scores=["complexty"])
+    with pytest.raises(InputError, match="size"):
+        reporting.plot_sizes(chains)
+
+
+def test_sixty_agents_look_different_and_keep_their_look(chains):
+    assert len({Look.of_agent(number) for number in range(60)}) == 60
+    alone = reporting.plot_curves(Comparison.of(chains), agents=["stubborn"], scores=["complexity"])
+    assert alone[0].lines[0].get_color() == Look.of_agent(1).color
+
+
+def test_drawing_leaves_matplotlib_as_it_was(chains):
+    code = (
+        "import sys, matplotlib; before = matplotlib.rcParams['font.size']\n"
+        "from simulation import Results, reporting\n"
+        "reporting.plot_plane(Results(sys.argv[1]))\n"
+        "assert 'matplotlib.pyplot' not in sys.modules\n"
+        "assert before == matplotlib.rcParams['font.size']"
+    )
+    subprocess.run([sys.executable, "-c", code, str(chains.folder)], check=True)
