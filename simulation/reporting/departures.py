@@ -10,6 +10,7 @@ from agents.language import PAPER_TEMPERATURE, PAPER_TOP_P
 from domains import ShepardCircles, WCSColors
 from domains.errors import listed
 from domains.references import PUBLISHED
+from metrics import COLLAPSED_BITS
 from simulation.results import Results
 from simulation.study import Chains
 
@@ -32,6 +33,15 @@ def design_of(results: Results) -> dict[str, list[int]]:
 
 def either(values: list[int]) -> str:
     return " or ".join(f"{value:,}" for value in values)
+
+
+def presentation(identity: Mapping[str, Any], domain: str) -> str | None:
+    """How an agent met the stimuli. A baseline reads numbers, whatever language models are shown."""
+    if identity["kind"] not in BASELINES:
+        return identity["show"]
+    if domain != WCSColors.kind or identity["space"] == "coordinates":
+        return None
+    return "lab" if identity["show"] == "lab" else "srgb"
 
 
 def departures(results: Results) -> list[str]:
@@ -100,15 +110,14 @@ def _of_chains(procedure: Mapping[str, Any], design: Mapping[str, list[int]], ki
 
 def _of_agent(condition: Mapping[str, Any], domain: str, is_naming: bool) -> Iterator[str]:
     identity = condition["identity"]
-    kind, show = identity["kind"], identity["show"]
+    kind, show = identity["kind"], presentation(identity, domain)
     if kind not in PAPER_LEARNERS:
         yield f"The learner ({kind}) is not one of the paper's."
     if kind == "NearestNeighborAgent":
         yield "Ties between equally near examples are drawn at random, on which the paper is silent."
     if kind in BASELINES and identity.get("space") == "coordinates":
         yield "Distances are in the domain's perceptual coordinates; the paper's baseline uses sRGB."
-    is_circle_baseline = kind in BASELINES and domain == ShepardCircles.kind
-    if show != PAPER_SHOW.get(domain, show) and not is_circle_baseline:
+    if show and show != PAPER_SHOW.get(domain, show):
         yield f"Stimuli are shown as {show}; the paper's main results use {PAPER_SHOW[domain]}."
     if transform := identity["transform"]:
         yield f"The numbers shown are transformed ({', '.join(f'{k} = {v}' for k, v in transform.items())})."
@@ -188,6 +197,10 @@ def _of_scoring(scoring: Mapping[str, Any], kind: str, is_naming: bool) -> Itera
             "Beta is fitted as in Zaslavsky et al. (2018), by minimising before dividing by beta; "
             "the paper divides first."
         )
+    yield (
+        "The paper does not say how alignment weights stimuli (here by need) or breaks ties in a mode map "
+        f"(here for the commoner word), and has no threshold for collapse (here {COLLAPSED_BITS} bit)."
+    )
     for name in references:
         if name == "carr2020":
             yield "The paper has no comparison with the human chains of Carr et al. (2020)."

@@ -62,7 +62,7 @@ class Layout:
         return "Each stimulus takes the centroid colour of its word, weighted by need"
 
     def word_colors(self, system: Integers, words: int) -> Floats:
-        """sRGB (words, 3) for a system (n,): each word's centroid, where stimuli have colours."""
+        """sRGB (words, 3) for a system (n,): where stimuli have colours, a word's centroid or white."""
         geometry = self.ruler.geometry
         if geometry.colors is None:
             hues = np.arange(max(0, words - len(WORD_COLORS))) * 0.618 % 1
@@ -70,10 +70,11 @@ class Layout:
             return np.array([*map(to_rgb, WORD_COLORS), *more])[:words]
         # The floor gives a colour to a word whose stimuli are never needed.
         weights = (system == np.arange(words)[:, None]) * (self.ruler.need + 1e-12)
-        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
-        if geometry.kind == WCSColors.kind and geometry.coordinates is not None:
-            return srgb_of(weights @ geometry.coordinates)
-        return (weights @ geometry.colors).clip(0, 1)
+        totals = weights.sum(axis=1, keepdims=True)
+        weights /= np.where(totals, totals, 1)
+        is_lab = geometry.kind == WCSColors.kind and geometry.coordinates is not None
+        centroids = srgb_of(weights @ geometry.coordinates) if is_lab else weights @ geometry.colors
+        return np.where(totals, centroids.clip(0, 1), 1.0)
 
 
 def srgb_of(lab: Floats) -> Floats:

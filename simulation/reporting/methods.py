@@ -8,7 +8,7 @@ from attrs import frozen
 import metrics
 from domains import ShepardCircles, WCSColors
 from domains.errors import listed
-from simulation.reporting.departures import departures, design_of, either
+from simulation.reporting.departures import departures, design_of, either, presentation
 from simulation.results import Results
 
 MOST_DESCRIBED = 60
@@ -70,14 +70,13 @@ def methods_of(results: Results) -> Methods:
     """Describe one run. "The paper" is Imel and Zaslavsky (2026)."""
     manifest, kind = results.manifest, results.stored.geometry.kind
     conditions = manifest["conditions"]
-    is_naming = manifest["procedure"]["task"] == "naming"
     rest = len(conditions) - MOST_DESCRIBED
     versions = dict.fromkeys(
         f"{name} {version}" for launch in manifest["launches"] for name, version in launch["versions"].items()
     )
     sentences = [
         *_procedure(results, manifest["procedure"]),
-        *(_agent(condition, is_naming) for condition in conditions[:MOST_DESCRIBED]),
+        *(_agent(condition, kind) for condition in conditions[:MOST_DESCRIBED]),
         *[f"The run's manifest describes {rest:,} more agents."] * (rest > 0),
         *_scoring(results),
         f"The seed was {manifest['procedure']['seed']}. Software: {listed(versions, 99)}.",
@@ -110,8 +109,8 @@ def _procedure(results: Results, procedure: Mapping[str, Any]) -> Iterator[str]:
     if len(results.manifest["conditions"]) > 1:
         yield "All agents had the same starts, training stimuli and orders."
     yield (
-        f"Each later generation saw {procedure['examples_per_word']}k stimuli, drawn without replacement, "
-        "with the labels of the generation before"
+        f"Each later generation saw {procedure['examples_per_word']} stimuli for each allowed word, drawn "
+        "without replacement, with the labels of the generation before"
         + (
             ", was asked for each of those labels once as a check,"
             if procedure["comprehension_check"]
@@ -127,14 +126,17 @@ def _counted(values: list[int], noun: str) -> str:
     return f"{either(values)} {noun}{'s' * (values != [1])}"
 
 
-def _agent(condition: Mapping[str, Any], is_naming: bool) -> str:
+def _agent(condition: Mapping[str, Any], domain: str) -> str:
     identity = condition["identity"]
-    settings = {
-        name: v for name, v in identity.items() if name not in ("kind", "stimuli", "wording", "memory")
-    }
-    if not is_naming and identity["memory"]["window"]:
+    told_apart = ["kind", "stimuli", "wording", "memory"]
+    unsent = [] if identity.get("send_sampling", True) else ["temperature", "top_p"]
+    settings = {name: value for name, value in identity.items() if name not in told_apart + unsent}
+    settings["show"] = presentation(identity, domain)
+    if identity["memory"]["window"]:
         settings |= identity["memory"]
-    settings |= condition["facts"] | condition["notes"]
+    for name, found in (condition["facts"] | condition["notes"]).items():
+        asked = settings.get(name)
+        settings[name] = found if asked in (None, found) else f"{asked} ({found})"
     details = ", ".join(f"{name} = {v}" for name, v in settings.items() if v not in (None, {}, [], ""))
     what = LEARNERS.get(identity["kind"], f"was a learner of the class {identity['kind']}")
     return f"The agent {condition['name']} {what} ({details})."
@@ -161,5 +163,5 @@ def _scoring(results: Results) -> Iterator[str]:
     )
     yield (
         f"A system of under {metrics.COLLAPSED_BITS} bit of complexity counts as collapsed. "
-        "Intervals are 95% normal intervals over chains."
+        "Intervals are 95% normal intervals over chains or replicates."
     )

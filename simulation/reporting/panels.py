@@ -107,7 +107,7 @@ def _legend(owner: Axes | Figure, keys: Keys, labels: Sequence[str], **place: An
 
 def label_axes(ax: Axes, x: str, y: str, whole_x: bool = False) -> None:
     """Name the axes, and keep the ticks few: they are most of what a panel costs to draw."""
-    ax.set_xlabel(literal(x), labelpad=2)
+    ax.set_xlabel(literal(x), labelpad=2, size=7.5)
     ax.set_ylabel(literal(y, 1.8, 7.5), labelpad=3, size=7.5)
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 4, 5, 10], integer=whole_x))
     ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))

@@ -22,13 +22,14 @@ def test_the_papers_design_has_only_the_departures_that_cannot_be_helped(make_ru
         "Ties",
         "substitute",
         "human colour chains",
+        "weights stimuli",
     ]
     assert len(methods.departures) == len(unavoidable)
     assert all(words in sentence for words, sentence in zip(unavoidable, methods.departures, strict=True))
     for words in (
         "k = 2, 3, 4, 5, 6, 14",
         "4 chains of 13 generations",
-        "6k stimuli",
+        "6 stimuli for each",
         "sigma = 8",
         "substitute",
     ):
@@ -92,7 +93,7 @@ def test_each_change_is_listed_under_the_agents_that_have_it(make_run, reader):
         assert words in departures
     assert "Unused" not in departures
     assert "\nplain:" not in departures
-    assert "c = 2" in methods.paragraph
+    assert "(space = features, c = 2)" in methods.paragraph
     assert "as a check" not in methods.paragraph
     assert cited(methods) == {"Imel", "Zaslavsky", "Xu", "Nosofsky"}
 
