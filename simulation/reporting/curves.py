@@ -25,10 +25,13 @@ DOTTED: dict[str, Any] = {"linestyle": (0, (1, 1.2)), "linewidth": 1.2}
 INTERVALS = "means over chains with 95% intervals"
 
 
-def _band(ax: Axes, x: ArrayLike, interval: metrics.Interval, look: Look, name: str) -> None:
+def _band(ax: Axes, x: ArrayLike, interval: metrics.Interval, look: Look, name: str, among: int) -> None:
+    """One of `among` series. The more there are the fainter their bands, which would hide the lines."""
     ax.plot(x, interval.mean, markevery=1 + (np.size(x) - 1) // MOST_MARKERS, label=name, **look.line)
     if np.isfinite(interval.low).any():
-        ax.fill_between(x, interval.low, interval.high, color=look.color, alpha=0.16, linewidth=0)
+        ax.fill_between(
+            x, interval.low, interval.high, color=look.color, alpha=min(0.16, 0.6 / among), linewidth=0
+        )
 
 
 def _summary(learner: Learner, vocabulary_size: int | None) -> pd.DataFrame:
@@ -86,7 +89,7 @@ def plot_curves(
             mean, low, high = (
                 table.reindex(columns=[score, f"{score}_low", f"{score}_high"]).to_numpy(float).T
             )
-            _band(ax, table["generation"], metrics.Interval(mean, low, high), look, name)
+            _band(ax, table["generation"], metrics.Interval(mean, low, high), look, name, len(series))
             if score == WITH_LOSS[0] and table["share_collapsed"].any():
                 ax.plot(table["generation"], table[f"{score}_uncollapsed"], color=look.color, **DOTTED)
         label_axes(ax, "Generation", score_label(score), whole_x=True)
@@ -155,7 +158,7 @@ def plot_rotations(
                 continue
             # A system differs from itself by 0, unless it has no such score at all.
             deltas = np.column_stack([deltas[:, 0] * 0, deltas])
-            _band(ax, shifts[order], metrics.mean_interval(deltas[:, order]), look, name)
+            _band(ax, shifts[order], metrics.mean_interval(deltas[:, order]), look, name, len(series))
         x = "Rotation (grid columns)" if is_rotation else "Shuffle (0 = actual)"
         label_axes(ax, x, f"Δ {score_label(score)}", whole_x=True)
     letter(axes)
