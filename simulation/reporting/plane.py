@@ -68,9 +68,10 @@ def _draw_ground(ax: Axes, comparison: Comparison, human_paths: bool) -> None:
 
 def _draw_final(ax: Axes, learner: Learner, marker: dict[str, Any]) -> None:
     points = _xy(learner.final)
-    crowded = len(points) > MOST_TRAJECTORIES
-    marker = marker | ({"markersize": 2.5, "markeredgewidth": 0, "alpha": 0.5} if crowded else {})
-    ax.plot(*points.T, label=learner.name, zorder=4, rasterized=len(points) > VECTOR_POINTS, **marker)
+    # A crowd goes under the human systems, which it would hide.
+    crowd = {"markersize": 2.5, "markeredgewidth": 0, "alpha": 0.5, "zorder": 2.2}
+    marker = marker | (crowd if len(points) > MOST_TRAJECTORIES else {"zorder": 4})
+    ax.plot(*points.T, label=learner.name, rasterized=len(points) > VECTOR_POINTS, **marker)
 
 
 def _draw_paths(ax: Axes, learner: Learner, color: str) -> None:
