@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from types import MappingProxyType
 from typing import Any, ClassVar, Self, TypeAlias
 
-from attrs import Factory, define
+from attrs import Factory, define, fields_dict
 
 from agents.context import Briefing, Context
 from agents.memory import SlidingWindow
@@ -56,9 +56,6 @@ class Agent(ABC):
     caveat: ClassVar[str] = ""
     """How it departs from the paper's method, for the run and the report to say."""
 
-    setup_calls: ClassVar[int] = 0
-    """Paid calls that `running` makes, for forecasts."""
-
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         agent = super().__new__(cls)
         # Under a key that no attribute of a subclass can have.
@@ -79,6 +76,11 @@ class Agent(ABC):
         return [await self.choose(trial) for trial in trials]
 
     @property
+    def setup_calls(self) -> int:
+        """Paid calls that `running` makes, for forecasts."""
+        return 0
+
+    @property
     def perceives(self) -> tuple[Aspect, ...]:
         """The aspects of the stimuli that can affect its answers."""
         return ("shown", "features", "coordinates")
@@ -89,7 +91,7 @@ class Agent(ABC):
         return None
 
     def settings(self) -> dict[str, Any]:
-        """The constructor's own arguments, at their present values where attributes of those names exist."""
+        """The constructor's own arguments, with any later change to an attribute that plainly holds one."""
         args, kwargs = vars(self)["constructor arguments"]
         signature = inspect.signature(type(self).__init__)
         bound = signature.bind(self, *args, **kwargs)
@@ -98,7 +100,12 @@ class Agent(ABC):
         for name, value in list(bound.arguments.items())[1:]:
             is_rest = signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
             values |= value if is_rest else {name: value}
-        return {name: vars(self).get(name, v) for name, v in values.items() if name not in COMMON_SETTINGS}
+        for name, given in values.items():
+            # An attribute may instead hold something built from the argument, such as a loaded model.
+            now = vars(self).get(name, given)
+            if isinstance(now, str | int | float | type(given)) or name in fields_dict(type(self)):
+                values[name] = now
+        return {name: value for name, value in values.items() if name not in COMMON_SETTINGS}
 
     def variants(self) -> Sequence[Mapping[str, Tag]]:
         """The settings that a pattern among this agent's stands for, one condition each; or none."""

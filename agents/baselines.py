@@ -6,13 +6,15 @@ from typing import Any, Literal
 
 import numpy as np
 from attrs import define, field
-from attrs.validators import ge, in_
+from attrs.validators import and_, ge, in_, lt
 
 from agents.base import VectorAgent
 from agents.context import Briefing
 from agents.trials import Choice, Lesson, Phase, Trial, draw
 from domains import InputError
 from domains.stimuli import Aspect, Floats, Integers
+
+_FINITE: Any = and_(ge(0.0), lt(np.inf))
 
 
 def _distances(points: Floats, others: Floats) -> Floats:
@@ -42,7 +44,14 @@ class DistanceAgent(VectorAgent):
         if not all(len(lesson.taught) for lesson in briefing.lessons):
             raise InputError(f"{name} learns from examples, and a naming study has none.")
         if not getattr(briefing.stimuli, self.space).shape[1]:
-            raise InputError(f"{name} has space = {self.space!r}, and this domain has no {self.space}.")
+            raise InputError(
+                f"{name} measures distance in `features` or, with space = 'coordinates', in `coordinates`. "
+                f"This domain has no {self.space}."
+            )
+        if self.transform and self.space == "coordinates":
+            raise InputError(
+                "A transform changes the features, so it does nothing with space = 'coordinates'."
+            )
         return {}
 
     def label_phase(self, lesson: Lesson, phase: Phase, stimuli: Integers) -> Integers:
@@ -72,7 +81,7 @@ class NearestNeighborAgent(DistanceAgent):
 class ExemplarAgent(DistanceAgent):
     """P(w) is proportional to the sum of exp(-c d) over the examples of w (Nosofsky 1986)."""
 
-    c: float = field(validator=ge(0))
+    c: float = field(validator=_FINITE)
 
     def weights(self, points: Floats, examples: Floats, members: Floats) -> Floats:
         return _similarities(points, examples, self.c) @ members
@@ -82,7 +91,7 @@ class ExemplarAgent(DistanceAgent):
 class PrototypeAgent(DistanceAgent):
     """P(w) is proportional to exp(-c d), with d to the mean of the examples of w; 0 if it has none."""
 
-    c: float = field(validator=ge(0))
+    c: float = field(validator=_FINITE)
 
     def weights(self, points: Floats, examples: Floats, members: Floats) -> Floats:
         counts = members.sum(axis=0)

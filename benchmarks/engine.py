@@ -89,9 +89,8 @@ def plain_chains(ruler):
 def chains():
     plain = 1000 * plain_chains(Ruler.of_domain(WCSColors(), Scoring()))
     small, large = (in_new_process(baseline_chains, count) for count in (1000, 10_000))
-    print(
-        f"1,000 chains: {small[0]:.1f} s, {small[1]:.2f} GB; plain script {plain:.0f} s ({plain / small[0]:.1f}x)"
-    )
+    print(f"A plain script, 1,000 chains: {plain:.0f} s")
+    print(f"1,000 chains: {small[0]:.1f} s ({plain / small[0]:.1f} times faster), {small[1]:.2f} GB")
     print(f"10,000 chains: {large[0]:.1f} s ({large[0] / small[0]:.1f} times as long), {large[1]:.2f} GB")
 
 
@@ -118,9 +117,7 @@ def trials():
             busy_study(0, vocabulary_sizes=sizes, replicates=replicates, generations=generations)
         )[0]
         count = replicates * generations * 366
-        print(
-            f"A cheap agent, {replicates} chains: {1000 * seconds / count:.3f} ms a trial, storage and scoring included"
-        )
+        print(f"A cheap agent, {replicates} chains: {1000 * seconds / count:.3f} ms a trial, all told")
 
 
 def cluster():

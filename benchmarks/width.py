@@ -46,7 +46,8 @@ def measure(sizes, replicates, systems):
     Path("naming.csv").write_text("system,stimulus,label\n" + "".join(rows))
     for use, call in USES.items():
         command = [sys.executable, "-m", "simulation", *use.partition(" #")[0].split()]
-        yield f"{seconds(subprocess.run, command, check=True, capture_output=True)} | {seconds(call) if call else ''}"
+        in_shell = seconds(subprocess.run, command, check=True, capture_output=True)
+        yield f"{in_shell} | {seconds(call) if call else ''}"
 
 
 def main():

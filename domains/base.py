@@ -81,6 +81,8 @@ class Domain:
         similarity = self._rows("similarity", self.similarity, len(ids))
         if similarity is not None and ((similarity < 0).any() or (similarity.sum(axis=1) == 0).any()):
             raise InputError("A similarity matrix has no negative entry, and a positive one in each row.")
+        if similarity is not None and not similarity.diagonal().any():
+            raise InputError("The similarity matrix is 0 on its diagonal, so it looks like distances.")
         weights = self._rows("weights", self.weights, 1)
         grid = self._rows("grid", self.grid, 2)
         if grid is not None and ((grid % 1).any() or len(np.unique(grid, axis=0)) < len(grid)):
@@ -90,7 +92,7 @@ class Domain:
             ids=ids,
             coordinates=self._rows("coordinates", self.coordinates),
             similarity=similarity,
-            sigma=self.sigma if similarity is None else None,
+            sigma=self.sigma,
             weights=None if weights is None else weights[:, 0],
             grid=None if grid is None else (grid - grid.min(axis=0)).astype(np.intp),
             colors=self._rows("colors", self.colors, 3),

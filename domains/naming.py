@@ -3,9 +3,10 @@
 import re
 import unicodedata
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from attrs import frozen
@@ -14,7 +15,7 @@ from numpy.typing import ArrayLike
 from domains.base import Geometry
 from domains.data import WCS_ARCHIVE
 from domains.errors import InputError, listed
-from domains.sheets import Sheet, read_sheet
+from domains.sheets import Sheet, composed, fold, read_sheet
 from domains.stimuli import Floats, Integers
 
 MAX_CELLS = 250_000_000
@@ -32,6 +33,7 @@ class Reference:
     encoders: Floats
     chains: Integers | None = None
     generations: Integers | None = None
+    words: Sequence[Sequence[str]] = ()  # of a naming table: each system's, in the order of its columns
 
     @property
     def final(self) -> Integers:
@@ -41,8 +43,10 @@ class Reference:
         return np.flatnonzero(np.append(self.chains[1:] != self.chains[:-1], True))
 
 
-def tally(systems: ArrayLike, stimuli: ArrayLike, labels: ArrayLike, counts: ArrayLike, size: int) -> Floats:
-    """Count responses into (S, size, w). Systems and stimuli are indices; each system has its own words."""
+def tally(
+    systems: ArrayLike, stimuli: ArrayLike, labels: ArrayLike, counts: ArrayLike, size: int
+) -> tuple[Floats, list[list[Any]]]:
+    """Count responses into (S, size, w). Systems and stimuli are indices. Also list each one's words."""
     import pandas as pd
 
     systems = np.asarray(systems)
@@ -57,7 +61,8 @@ def tally(systems: ArrayLike, stimuli: ArrayLike, labels: ArrayLike, counts: Arr
         )
     table = np.zeros(shape)
     np.add.at(table, (systems, np.asarray(stimuli), words), counts)
-    return table
+    firsts = np.searchsorted(pairs, np.arange(1, shape[0]) * len(distinct))
+    return table, [list(distinct[own]) for own in np.split(pairs % len(distinct), firsts)]
 
 
 @cache
@@ -74,7 +79,7 @@ def _whole(text: str) -> int | None:
 
 def locate(cells: Sequence[str], geometry: Geometry, path: Path) -> Integers:
     """The index of the stimulus that each cell names: by id in any case, or by WCS chip number."""
-    exact = {id_: index for index, id_ in enumerate(geometry.ids)}
+    exact = {composed(id_): index for index, id_ in enumerate(geometry.ids)}
     folded: dict[str, int | None] = {}
     for id_, index in exact.items():
         folded[id_.casefold()] = None if id_.casefold() in folded else index
@@ -94,10 +99,12 @@ def locate(cells: Sequence[str], geometry: Geometry, path: Path) -> Integers:
     return np.array([found[cell] for cell in cells], dtype=np.intp)
 
 
-def _is_wide(names: set[str]) -> bool:
-    """Whether a header has `stimulus` or `order`, and a numbered column for each answer."""
+def _wide_header(cells: list[str]) -> list[str] | None:
+    """The cells, if they are `stimulus` or `order`, and a numbered column for each answer."""
+    names = set(map(fold, cells))
     keys = names & {"stimulus", "order"}
-    return len(keys) == 1 and len(names) > 2 and all(name.isdigit() for name in names - keys - {""})
+    is_wide = len(keys) == 1 and len(names) > 2 and all(name.isdigit() for name in names - keys - {""})
+    return cells if is_wide else None
 
 
 def _wide_responses(sheet: Sheet, geometry: Geometry) -> tuple[list[str], list[str]]:
@@ -108,15 +115,22 @@ def _wide_responses(sheet: Sheet, geometry: Geometry) -> tuple[list[str], list[s
         cells = [places.get(_whole(cell) or 0, f"order {cell}") for cell in sheet.texts("order")]
     columns = [position for position, name in enumerate(sheet.header) if name.isdigit()]
     pairs = [(cell, row[i]) for cell, row in zip(cells, sheet.rows, strict=True) for i in columns if row[i]]
+    if all(re.fullmatch(r"[\d.,]+", label) for _, label in pairs):
+        raise InputError(
+            f"{sheet.path} has only numbers under its numbered columns, which may be labels or counts. "
+            "Give it the columns stimulus, label and, for counts, count."
+        )
     return [cell for cell, _ in pairs], [label for _, label in pairs]
 
 
-def _refuse_case_twins(path: Path, what: str, pairs: set[tuple[str, str]]) -> None:
+def refuse_twins(whose: object, what: str, pairs: Iterable[tuple[str, str]]) -> None:
+    """Refuse two texts of one scope, given as (scope, text), that are most likely one word typed twice."""
     seen: dict[tuple[str, str], str] = {}
     for scope, text in sorted(pairs):
-        if (twin := seen.setdefault((scope, text.casefold()), text)) != text:
+        bare = unicodedata.normalize("NFKC", text).casefold().rstrip(".") or text
+        if (twin := seen.setdefault((scope, bare), text)) != text:
             raise InputError(
-                f"{path} has the {what} {twin!r} and {text!r}, which differ only in letter case. "
+                f"{whose} has the {what} {twin!r} and {text!r}, which differ only in letter case or form. "
                 "Spell them alike if they are one, or rename one if they are two."
             )
 
@@ -125,7 +139,7 @@ def _refuse_near_misses(sheet: Sheet) -> None:
     """An ignored `counts` or `systems` column would change every score without a word."""
     synonyms = {
         "count": ("counts", "n", "freq", "frequency"),
-        "system": ("systems", "language", "languages"),
+        "system": ("systems", "language", "languages", "lang"),
     }
     for column, names in synonyms.items():
         if column not in sheet and (near := next((name for name in names if name in sheet), None)):
@@ -135,9 +149,10 @@ def _refuse_near_misses(sheet: Sheet) -> None:
             )
 
 
-def read_naming_table(path: Path, geometry: Geometry) -> Reference:
+def read_naming_table(source: str | Path, geometry: Geometry) -> Reference:
     """Read `stimulus, label`, with optional `count` and `system`, as response frequencies."""
-    sheet = read_sheet(path, ["stimulus", "label"], also=_is_wide)
+    sheet = read_sheet(source, ["stimulus", "label"], also=_wide_header)
+    path = sheet.path
     _refuse_near_misses(sheet)
     if "label" in sheet:
         cells, labels = sheet.texts("stimulus"), sheet.texts("label")
@@ -145,21 +160,21 @@ def read_naming_table(path: Path, geometry: Geometry) -> Reference:
         cells, labels = _wide_responses(sheet, geometry)
     if not labels:
         raise InputError(f"{path} holds no labels.")
-    tidy: Callable[[str], str] = cache(lambda text: " ".join(unicodedata.normalize("NFC", text).split()))
+    tidy: Callable[[str], str] = cache(lambda text: " ".join(text.split()))
     labels = list(map(tidy, labels))
     systems = list(map(tidy, sheet.texts("system"))) if "system" in sheet else [path.stem] * len(labels)
     counts = sheet.numbers(["count"])[:, 0] if "count" in sheet else np.ones(len(labels))
     if (wrong := ~(np.isfinite(counts) & (counts >= 0))).any():
         raise InputError(f"{path}, line {sheet.lines[int(wrong.argmax())]}: a count must be 0 or more.")
     names = {name: index for index, name in enumerate(dict.fromkeys(systems))}
-    _refuse_case_twins(path, "systems", {("", name) for name in names})
-    _refuse_case_twins(path, "labels", set(zip(systems, labels, strict=True)))
+    refuse_twins(path, "systems", {("", name) for name in names})
+    refuse_twins(path, "labels", set(zip(systems, labels, strict=True)))
     stimuli = locate(cells, geometry, path)
-    table = tally([names[name] for name in systems], stimuli, labels, counts, len(geometry.ids))
+    table, words = tally([names[name] for name in systems], stimuli, labels, counts, len(geometry.ids))
     totals = table.sum(axis=2, keepdims=True)
     for name, named in zip(names, totals[:, :, 0] > 0, strict=True):
         if not named.all():
             missing = listed(np.array(geometry.ids)[~named])
             raise InputError(f"{path}: the system {name!r} has no label for the stimuli {missing}.")
     table /= totals
-    return Reference(path.stem, tuple(names), table)
+    return Reference(path.stem, tuple(names), table, words=words)

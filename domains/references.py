@@ -51,7 +51,7 @@ def _wcs() -> Reference:
         names = {int(row["lang_nr"]): row["lang_name"] for row in csv.DictReader(file)}
     positions = _chip_positions()
     stimuli = positions[terms["chip"].to_numpy() - 1]
-    table = tally(terms["language"] - 1, stimuli, terms["term"].cat.codes, 1.0, len(positions))
+    table, _ = tally(terms["language"] - 1, stimuli, terms["term"].cat.codes, 1.0, len(positions))
     return Reference("wcs", tuple(names[number] for number in sorted(names)), _frequencies(table))
 
 
@@ -61,7 +61,7 @@ def _marjieh2024() -> Reference:
         answers = [re.findall(r"'([^']+)'", row["answers"]) for row in csv.DictReader(file)]
     stimuli = [index for index, words in enumerate(answers) for _ in words]
     labels = [word for words in answers for word in words]
-    table = tally([0] * len(labels), stimuli, labels, 1.0, len(answers))
+    table, _ = tally([0] * len(labels), stimuli, labels, 1.0, len(answers))
     return Reference("marjieh2024", ("marjieh2024",), _frequencies(table))
 
 
@@ -85,7 +85,7 @@ PUBLISHED: dict[str, tuple[str, Callable[[], Reference]]] = {
 
 
 def _is_path(source: str | Path) -> bool:
-    return isinstance(source, Path) or bool(Path(source).suffix) or Path(source).is_file()
+    return not isinstance(source, str) or bool(Path(source).suffix) or Path(source).is_file()
 
 
 def load_reference(source: str | Path, geometry: Geometry) -> Reference:
@@ -99,7 +99,7 @@ def load_reference(source: str | Path, geometry: Geometry) -> Reference:
         return load()
     if not _is_path(source):
         raise InputError(f"{unknown('reference', source, PUBLISHED)} Or give the path of a naming table.")
-    return read_naming_table(Path(source), geometry)
+    return read_naming_table(source, geometry)
 
 
 def need_of(geometry: Geometry, source: str | Path) -> Floats:

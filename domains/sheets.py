@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -26,9 +27,14 @@ def guard(text: str) -> str:
     return f"'{text}" if FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
+def composed(text: str) -> str:
+    """One spelling for an accented letter, which macOS writes as two characters."""
+    return unicodedata.normalize("NFC", text)
+
+
 def fold(name: str) -> str:
     """A column name without its letter case and spacing."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", composed(name).strip().casefold())
 
 
 def read_text(path: Path) -> str:
@@ -40,7 +46,9 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.") from error
+        raise InputError(
+            f"{path} is not UTF-8 text. Save it as UTF-8; from a spreadsheet, as CSV UTF-8."
+        ) from error
 
 
 @frozen
@@ -97,42 +105,53 @@ class Sheet:
         return np.array([cell.replace(",", ".") for cell in cells], dtype=float)
 
 
-def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    for record in reader:
-        cells = [cell.strip() for cell in record]
-        if any(cells):
-            yield reader.line_num, [c[1:] if c[:1] == "'" and FORMULA.match(c) else c for c in cells]
-
-
-def read_sheet(path: Path, columns: Sequence[str], also: Callable[[set[str]], bool] | None = None) -> Sheet:
-    """Read the table under the first row that names all `columns`, or whose folded names satisfy `also`."""
-    text = read_text(path)
-    wanted = set(map(fold, columns))
+def _records(path: Path, text: str, separator: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not empty. Unless `strict`, a stray quote joins all that follows into one cell."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+    line = 0
     try:
-        heads = [
-            (line, separator, cells)
-            for separator in SEPARATORS
-            for line, cells in islice(_records(text, separator), HEADER_WITHIN)
-        ]
-        heads.sort(key=lambda head: (head[0], -len(head[2])))
-        for line, separator, header in heads:
-            names = set(map(fold, header))
-            if wanted <= names or (also and also(names)):
-                return _sheet(path, text, separator, header, line)
+        for record in reader:
+            line, cells = reader.line_num, [cell.strip() for cell in record]
+            if any(cells):
+                yield line, [c[1:] if c[:1] == "'" and FORMULA.match(c) else c for c in cells]
     except csv.Error as error:
-        raise InputError(f"{path} is not a well-formed table: {error}.") from error
-    closest = max(heads, key=lambda head: len(wanted & set(map(fold, head[2]))), default=(0, "", []))[2]
+        raise InputError(
+            f"{path}, line {line + 1}: a cell's quotes do not pair up ({error}). "
+            'Quote the whole cell, and write a quote inside it as "".'
+        ) from error
+
+
+def read_sheet(
+    path: str | Path, columns: Sequence[str], also: Callable[[list[str]], list[str] | None] | None = None
+) -> Sheet:
+    """Read the table under the first row that names all `columns`, or from which `also` makes a header."""
+    if not isinstance(path, str | Path):
+        raise InputError(f"A table is given by its path, not as a {type(path).__name__}. Save it as CSV.")
+    path = Path(path)
+    text, wanted = composed(read_text(path)), set(map(fold, columns))
+    heads = [
+        (line, separator, cells)
+        for separator in SEPARATORS
+        for line, cells in islice(_records(path, text, separator, strict=False), HEADER_WITHIN)
+    ]
+    heads.sort(key=lambda head: (head[0], -len(head[2])))
+    for line, separator, cells in heads:
+        if header := cells if wanted <= set(map(fold, cells)) else also and also(cells):
+            return _sheet(path, text, separator, header, line)
+    closest = max(
+        (cells for *_, cells in heads), key=lambda row: len(wanted & set(map(fold, row))), default=[]
+    )
+    missing = [column for column in columns if fold(column) not in map(fold, closest)]
     raise InputError(
         f"{path} needs a header row with the columns {listed(columns)}, split by commas, semicolons or "
-        f"tabs. The closest row has: {listed(map(repr, closest)) or 'nothing'}."
+        f"tabs. The closest row lacks {listed(map(repr, missing))}, and has: {listed(map(repr, closest))}."
     )
 
 
 def _sheet(path: Path, text: str, separator: str, header: list[str], header_line: int) -> Sheet:
     width = max(position for position, name in enumerate(header, start=1) if name)
     rows, lines = [], []
-    for line, cells in _records(text, separator):
+    for line, cells in _records(path, text, separator, strict=True):
         if line <= header_line or cells == header:
             continue
         if any(cells[width:]):

@@ -4,11 +4,9 @@ import io
 from collections.abc import Sequence
 from pathlib import Path
 
-from attrs import evolve
-
 from domains.base import Domain, check_size
 from domains.errors import InputError, listed
-from domains.sheets import read_sheet
+from domains.sheets import fold, read_sheet
 from domains.stimuli import Floats, Picture
 
 PORTABLE_FORMATS = ("PNG", "JPEG", "WEBP")
@@ -39,15 +37,15 @@ class TableDomain(Domain):
         grid: tuple[str, str] | None = None,
         show: str | None = None,
     ) -> None:
+        if isinstance(features, str) or isinstance(coordinates, str):
+            raise InputError('`features` and `coordinates` are lists of columns, such as ["height"].')
         displays = {"numbers": features, "text": text, "image": image}
         self.shows = tuple(name for name, columns in displays.items() if columns)
         if not self.shows:
             raise InputError("A table domain needs something to show: set `features`, `text` or `image`.")
-        if similarity and sigma is not None:
-            raise InputError("A similarity matrix gives the meanings itself, so `sigma` has no use with it.")
         self.show, self.sigma = show or self.shows[0], sigma
         columns = [id, *features, *coordinates, *(grid or ()), *filter(None, (text, image, need))]
-        sheet = read_sheet(Path(path), list(dict.fromkeys(columns)))
+        sheet = read_sheet(path, list(dict.fromkeys(columns)))
         check_size(len(sheet.rows))
         self.ids = sheet.texts(id)
         self._features = sheet.numbers(features) if features else None
@@ -59,10 +57,14 @@ class TableDomain(Domain):
         self.similarity = self._read_similarity(Path(similarity), id) if similarity else None
 
     def _read_similarity(self, path: Path, id: str) -> Floats:
-        # pandas and R leave the corner above the row names empty.
-        sheet = read_sheet(path, [id], also=lambda names: "" in names and len(names) > len(self.ids))
-        if id not in sheet:
-            sheet = evolve(sheet, header=[id, *sheet.header[1:]])
+        wanted = set(map(fold, self.ids))
+
+        def with_corner(cells: list[str]) -> list[str] | None:
+            """The corner above the row names may be empty, absent or named otherwise."""
+            names = [cell for cell in cells if fold(cell) in wanted]
+            return [id, *cells[cells.index(names[0]) :]] if len(names) >= len(wanted) else None
+
+        sheet = read_sheet(path, [id, *self.ids], also=with_corner)
         names = sheet.texts(id)
         if sorted(names) != sorted(self.ids):
             odd = listed(sorted(set(names) ^ set(self.ids))) or "repeated rows"

@@ -1,10 +1,16 @@
 """A control that disguises the numbers a learner sees, and leaves the scoring alone."""
 
+from typing import Any
+
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
 from domains.errors import InputError
 from domains.stimuli import Floats
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(np.asarray(value).tolist()) if np.ndim(value) else value
 
 
 @frozen(kw_only=True)
@@ -16,10 +22,10 @@ class Transform:
     Last, each feature becomes `scale` x feature + `offset`.
     """
 
-    permute: tuple[int, ...] | None = None
+    permute: tuple[int, ...] | None = field(default=None, converter=_hashable)
     rotate: float = 0.0
-    scale: float | tuple[float, ...] = 1.0
-    offset: float | tuple[float, ...] = 0.0
+    scale: float | tuple[float, ...] = field(default=1.0, converter=_hashable)
+    offset: float | tuple[float, ...] = field(default=0.0, converter=_hashable)
 
     def __call__(self, features: Floats) -> Floats:
         """Transform an (n, f) array."""

@@ -26,6 +26,7 @@ _NAMES = {
     "study": ("Budget", "Chains", "Naming", "Scoring", "Study", "Sweep"),
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = list(_MODULES)
 
 
 class PackageClash(ImportError):
@@ -46,7 +47,3 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'simulation' has no attribute {name!r}")
     check_packages()
     return getattr(import_module(f"simulation.{_MODULES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted(_MODULES)

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import io
 import os
 import signal
 import sys
@@ -127,7 +128,7 @@ def score(
     from simulation.store.schema import FILE_NAME
 
     for path in filter(None, (output, rotations)):
-        if path.resolve() in (Path(source).resolve(), config and config.resolve()):
+        if path.name == FILE_NAME or path.resolve() in (Path(source).resolve(), config and config.resolve()):
             raise InputError(f"Writing to {path} would replace an input. Choose another name.")
     options = {"need": need, "references": reference, "sigma": sigma, "fit": fit}
     scoring = load_scoring(config) if config else simulation.Scoring()
@@ -183,6 +184,8 @@ def data(
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (ImportError, ValueError) as error:

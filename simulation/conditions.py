@@ -1,9 +1,12 @@
 """A study's agents, expanded once into named conditions, and what identifies each."""
 
 import hashlib
+import inspect
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import is_dataclass
 from enum import Enum
 from functools import cache, cached_property, partial
@@ -15,14 +18,29 @@ import attrs
 import numpy as np
 
 from agents import Agent, AgentStopped, Briefing, LanguageAgent, Prices, SlidingWindow, VectorAgent, Wording
-from domains import InputError, Stimuli
+from agents.base import COMMON_SETTINGS
+from domains import InputError, Stimuli, Transform
 from domains.errors import unknown
-from simulation.plugins import blaming
+from domains.stimuli import digest_of
+from simulation.plugins import blaming, source_of
 from simulation.procedure import Procedure
 from simulation.study import MAX_CHAINS, Study, Sweep
 
 MAX_CONDITIONS = 5_000
 MAX_LABELS = 1_000_000_000
+
+
+# Settings that are never stored, and those stored as a hash because their name leaves it in doubt.
+SECRET = re.compile(r"(api.?key|secret|password|authorization|(access|auth|api|hf).?token)$", re.IGNORECASE)
+MAYBE_SECRET = re.compile(r"(^|[_-])(key|token)$", re.IGNORECASE)
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.startswith(("agents.", "domains."))
+
+
+def _unless_secret(name: str, value: Any) -> Any:
+    return digest_of([value]) if isinstance(value, str) and MAYBE_SECRET.search(name) else plain(value)
 
 
 def plain(value: Any) -> Any:
@@ -37,12 +55,14 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, Path):
         return hashlib.sha256(value.read_bytes()).hexdigest()[:16] if value.is_file() else value.name
-    if attrs.has(type(value)):
-        return plain(attrs.asdict(value, recurse=False))
-    if is_dataclass(value) and not isinstance(value, type):
-        return {name: plain(getattr(value, name)) for name in value.__dataclass_fields__}
+    if attrs.has(kind := type(value)) or is_dataclass(kind):
+        names = attrs.fields_dict(kind) if attrs.has(kind) else value.__dataclass_fields__
+        whose = {} if _is_ours(kind) else {"class": kind}
+        return plain(whose | {name: getattr(value, name) for name in names})
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {
+            str(k): _unless_secret(str(k), item) for k, item in value.items() if not SECRET.search(str(k))
+        }
     if isinstance(value, set | frozenset):
         return sorted(map(plain, value), key=str)
     if isinstance(value, Sequence):
@@ -71,7 +91,7 @@ class Condition:
     def kind(self) -> str:
         """The class: by import path if it is a user's."""
         kind = type(self.agent)
-        return kind.__name__ if kind.__module__.startswith("agents.") else plain(kind)
+        return kind.__name__ if _is_ours(kind) else plain(kind)
 
     @property
     def prices(self) -> Prices | None:
@@ -82,6 +102,8 @@ class Condition:
         """Everything known to affect answers, short of the facts that `prepare` finds."""
         agent = self.agent
         settings = {name: v for name, v in agent.settings().items() if name not in agent.free_settings}
+        if isinstance(agent, LanguageAgent):
+            settings["wording"] = agent.wording
         return plain(
             settings
             | {"kind": self.kind, "show": self.show, "transform": agent.transform, "memory": self.memory}
@@ -105,7 +127,8 @@ class Condition:
 
 
 def _label(value: Any) -> Any:
-    return value if isinstance(value, str | int | float) else json.dumps(plain(value), separators=(",", ":"))
+    value = plain(value.name if isinstance(value, Path) else value)
+    return value if isinstance(value, str | int | float) else json.dumps(value, separators=(",", ":"))
 
 
 def _name(base: str, swept: Mapping[str, Any]) -> str:
@@ -118,7 +141,7 @@ def _expand(base: str, source: Agent | Sweep) -> Iterator[tuple[Agent, dict[str,
         yield source, {}
         return
     for key, values in source.values.items():
-        if isinstance(values, str) or not isinstance(values, Sequence) or not values:
+        if isinstance(values, str) or not isinstance(values, Sequence | np.ndarray) or not len(values):
             raise InputError(f"agents.{base}.sweep.{key} must be a list of values.")
     if math.prod(map(len, source.values.values())) > MAX_CONDITIONS:
         raise InputError(f"agents.{base}.sweep passes the limit of {MAX_CONDITIONS:,} conditions.")
@@ -130,17 +153,26 @@ def _expand(base: str, source: Agent | Sweep) -> Iterator[tuple[Agent, dict[str,
 def _check(name: str, agent: Agent, study: Study) -> None:
     if not isinstance(agent, Agent):
         raise InputError(f"The agent {name!r} must be an Agent object, not {agent!r}.")
-    if not isinstance(agent.memory, SlidingWindow):
-        raise InputError(f"{type(agent).__name__}.memory must be a SlidingWindow. Give yours another name.")
-    asks_for_color = isinstance(agent, LanguageAgent) and agent.wording.naming == Wording().naming
-    if study.naming and asks_for_color and study.domain.kind != "wcs":
-        raise InputError(f"The default naming prompt asks for a colour. Set agents.{name}.wording.naming.")
+    if not inspect.iscoroutinefunction(agent.choose):
+        raise InputError(f"{source_of(type(agent))} must define `async def choose`.")
+    for setting, kind in (("memory", SlidingWindow), ("transform", Transform), ("tags", Mapping)):
+        if not isinstance(value := getattr(agent, setting), kind) and value is not COMMON_SETTINGS[setting]:
+            whose = source_of(type(agent))
+            raise InputError(f"{whose}: an agent's `{setting}` is a {kind.__name__}, not {value!r}.")
+    if study.naming and isinstance(agent, LanguageAgent):
+        if agent.wording.naming == Wording().naming and study.domain.kind != "wcs":
+            raise InputError(
+                f"The default naming prompt asks for a colour. Set agents.{name}.wording.naming."
+            )
+        if attrs.evolve(agent.wording, naming=Wording().naming, hint="") != Wording():
+            raise InputError(f"A naming study uses only `naming` and `hint` of agents.{name}.wording.")
 
 
 def conditions_of(study: Study, procedure: Procedure, only: Sequence[str] = ()) -> list[Condition]:
     """Expand sweeps and patterns. `only` picks agents, by their own names or by a condition's."""
     present = cache(study.domain.stimuli)
     conditions: dict[str, Condition] = {}
+    in_use: set[int] = set()
     for base, source in study.agents.items():
         if only and not any(name == base or name.startswith(f"{base}[") for name in only):
             continue
@@ -156,6 +188,9 @@ def conditions_of(study: Study, procedure: Procedure, only: Sequence[str] = ()) 
                 variants, unavailable = (), str(reason)
             for variant in variants or [{}]:
                 agent = attrs.evolve(general, **variant) if variant else general  # type: ignore[arg-type]
+                if id(agent) in in_use:  # it may hold a link to its one condition while it runs
+                    agent = copy(agent)
+                in_use.add(id(agent))
                 name = _name(base, {**swept, **variant})
                 if name in conditions:
                     raise InputError(f"The condition {name!r} is defined twice.")

@@ -12,6 +12,7 @@ from agents.base import COMMON_SETTINGS
 from domains import Domain, InputError
 from domains.errors import unknown
 from domains.sheets import read_text
+from simulation.conditions import SECRET
 from simulation.plugins import blaming, load_class
 from simulation.settings import build, convert, parameters
 from simulation.study import Scoring, Study, Sweep
@@ -59,7 +60,9 @@ def _read(path: Path) -> tuple[dict[str, Any], Path]:
     try:
         tables = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from error
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text goes in quotes, and paths use /."
+        ) from error
     valid = [key for key in parameters(Study) if key != "name"]
     for key in tables:
         if key not in valid:
@@ -99,8 +102,8 @@ def _agents(table: dict[str, Any], where: str, folder: Path) -> Agent | Sweep:
 def _agent(table: dict[str, Any], where: str, folder: Path, /, **swept: Any) -> Agent:
     settings = table | swept
     cls = _class(settings.pop("kind", None), where, Agent, AGENTS, folder)  # type: ignore[type-abstract]
-    if any(key.casefold() in ("api_key", "key", "token") and key not in parameters(cls) for key in settings):
-        raise InputError(f"[{where}] Keys come from the environment only. Name the variable in api_key_env.")
+    if secret := next(filter(SECRET.search, settings), None):
+        raise InputError(f"{where}.{secret}: keys come from the environment only, as api_key_env names it.")
     common = {
         name: convert(settings.pop(name), parameters(Agent)[name].annotation, f"{where}.{name}", folder)
         for name in COMMON_SETTINGS

@@ -88,7 +88,7 @@ def show_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 def show_scores(table: "pd.DataFrame", by: Sequence[str]) -> None:
     """Mean scores by the columns `by`, with loss never apart from complexity and collapse."""
     scores = ["words_used", "complexity", "accuracy", "efficiency_loss"]
-    scores += [*(name for name in table.columns if name.endswith("_alignment")), "convexity"]
+    scores += [*(name for name in table.loc[:, :"fit"].columns if name.endswith("_alignment")), "convexity"]
     groups = table.groupby(list(by), sort=False)
     means = groups[scores].mean()
     means.insert(0, "systems", groups.size())

@@ -84,7 +84,7 @@ class Transmission:
             try:
                 systems = [systems[-1], await self._run_generation(chain, lesson, progress)]
             except ChainStopped as reason:
-                chain.stopped = str(reason)
+                chain.stopped = str(reason).encode(errors="replace").decode()
                 self.context.writer.put("chains", chain.row)
                 log.warning("chain stopped", size=chain.size, replicate=chain.replicate, reason=chain.stopped)
                 return
@@ -110,6 +110,8 @@ class Transmission:
                 if phase in stored:
                     words[stored[phase].positions] = stored[phase].words
                 await self._run_phase(chain, lesson, phase, order, words)
+                if words.min() == UNANSWERED:  # a worker was cancelled
+                    raise _Halted
                 self._put_phase(chain, generation, phase, order, words)
         system = np.empty_like(words)
         system[order] = words
@@ -137,7 +139,7 @@ class Transmission:
                 turns.append(Turn(lesson.stimuli.items[stimulus], lesson.labels[words[position]]))
             return
         # A half-stored batch is asked again whole, because a batch's numbers depend on its members.
-        size = agent.batch_size
+        size = 1 if type(agent).choose_batch is Agent.choose_batch else agent.batch_size
         batches = [range(len(order))[first : first + size] for first in range(0, len(order), size)]
         await _each(
             [batch for batch in batches if UNANSWERED in words[batch.start : batch.stop]],
@@ -163,6 +165,12 @@ class Transmission:
                 await writer.durable()
         except ChainStopped:
             raise
+        except asyncio.CancelledError as error:
+            if self.context.stopping:
+                raise
+            # Left alone, this would end the worker without a word.
+            self.halt(self._wrong("awaited something that was cancelled"))
+            raise _Halted from error
         except Exception as error:
             self.halt(error)  # now, not when this phase's other trials have waited out their rate limit
             raise _Halted from error

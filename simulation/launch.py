@@ -60,7 +60,7 @@ class Launch(ExitStack):
         with ExitStack() as stack:
             stack.enter_context(_lock(folder))
             self._stored = StoredRun.open(folder, missing_ok=True)
-            self._manifest = Manifest(self._stored, self._procedure, self._conditions)
+            self._manifest = Manifest(self._stored, study.domain, self._procedure, self._conditions)
             if cluster:
                 from simulation.cluster import connect
 

@@ -4,6 +4,7 @@ import platform
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from itertools import count, product
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from attrs import asdict, evolve
 
 from agents import LanguageAgent
-from domains import InputError, Picture
+from domains import Domain, InputError, Picture, Transform
 from simulation.conditions import Condition, plain
 from simulation.procedure import Procedure
 from simulation.scoring.ruler import Ruler
@@ -20,6 +21,7 @@ from simulation.store.schema import to_json
 from simulation.study import Study
 
 PACKAGES = ("iicll", "numpy", "scipy", "torch", "transformers", "google-genai", "ray")
+ELSEWHERE = "use another output folder"
 
 
 def _changes(old: Any, new: Any, name: str = "") -> Iterator[str]:
@@ -41,16 +43,17 @@ def _refuse_changes(what: str, old: Mapping[str, Any], new: Mapping[str, Any], r
 class Manifest:
     """The records that one launch works on. Until a condition has an answer, nothing about it is binding."""
 
-    def __init__(self, stored: StoredRun, procedure: Procedure, conditions: Sequence[Condition]) -> None:
+    def __init__(
+        self, stored: StoredRun, domain: Domain, procedure: Procedure, conditions: Sequence[Condition]
+    ) -> None:
         self._stored, self._procedure, self._conditions = stored, procedure, conditions
         progress = stored.progress
         self._answered = {
             c.condition for c in stored.chains if progress[c.id].generation or progress[c.id].answered
         }
         if self._answered:
-            _refuse_changes(
-                "the study", stored.settings["procedure"], procedure.identity, "use another output folder"
-            )
+            _refuse_changes("the study", stored.settings["procedure"], procedure.identity, ELSEWHERE)
+        self._check_stimuli(domain)
         by_name = {record.name: record for record in stored.conditions.values()}
         new_ids = count(max(stored.conditions, default=0) + 1)
         self.records = {c.name: self._record(c, by_name.get(c.name), new_ids) for c in conditions}
@@ -70,6 +73,15 @@ class Manifest:
             self._chains.append(chain)
             if done.generation < chain.generations and not ended:
                 self.unfinished[name].append((chain, done))
+
+    def _check_stimuli(self, domain: Domain) -> None:
+        """A run has one domain, which must still present what each stored agent saw."""
+        present = cache(domain.stimuli)
+        for record in map(self._stored.conditions.__getitem__, self._answered):
+            show, transform, seen = (record.identity[key] for key in ("show", "transform", "stimuli"))
+            stimuli = present(show, transform and Transform(**transform))
+            now = {"stimuli": {aspect: stimuli.digest(aspect) for aspect in seen}}
+            _refuse_changes("the domain", {"stimuli": seen}, now, ELSEWHERE)
 
     def _record(
         self, condition: Condition, old: ConditionRecord | None, new_ids: Iterator[int]
@@ -94,6 +106,8 @@ class Manifest:
             for name, v in old.facts.items()
             if name in old.identity and record.identity.get(name) == v
         }
+        if "shown" not in agent.perceives:
+            pinned["show"] = condition.show
         self._refuse(old.name, old.identity | pinned, record.identity)
         return evolve(record, identity=old.identity, facts=old.facts, notes=old.notes)
 

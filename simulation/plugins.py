@@ -52,7 +52,7 @@ def blaming(culprit: type | str) -> Iterator[None]:
 def load_class(spec: str, base: type[T], folder: Path) -> type[T]:
     """Import `module:Class`, looking beside the study file first."""
     module_name, _, class_name = spec.partition(":")
-    module_name = module_name.removesuffix(".py").replace("/", ".")
+    module_name = module_name.removeprefix("./").removesuffix(".py").replace("/", ".")
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
     importlib.invalidate_caches()

@@ -40,6 +40,7 @@ class Procedure:
     stop_on_collapse: bool = False
     words: tuple[str, ...] | None = None
     first_system: Integers | None = None
+    first_words: tuple[str, ...] = ()  # the start's own words, where the chains keep them
 
     @classmethod
     def of(cls, study: Study) -> Self:
@@ -56,7 +57,7 @@ class Procedure:
                 words=tuple(labels),
             )
         chains = study.chains or Chains()
-        first = _first_system(chains, geometry)
+        first, first_words = _first_system(chains, geometry)
         needed = 2 if first is None else max(2, int(first.max()) + 1)
         sizes = chains.vocabulary_sizes or (study.domain.vocabulary_sizes if first is None else [needed])
         if min(sizes) < needed:
@@ -82,6 +83,7 @@ class Procedure:
             stop_on_collapse=chains.stop_on_collapse,
             words=tuple(chains.labels) if chains.labels else None,
             first_system=first,
+            first_words=first_words if set(first_words) <= set(chains.labels or ()) else (),
         )
 
     @property
@@ -99,7 +101,9 @@ class Procedure:
             "comprehension_check": self.comprehension_check,
             "stop_on_collapse": self.stop_on_collapse,
             "labels": self.words and list(self.words),
-            "start": None if self.first_system is None else digest_of(self.first_system.tolist()),
+            "start": None
+            if self.first_system is None
+            else digest_of([*self.first_system.tolist(), *self.first_words]),
         }
 
     def trials(self, size: int) -> int:
@@ -112,12 +116,15 @@ class Procedure:
         if self.is_naming:
             return pool
         rng = Place(self.seed, size, replicate).rng("start", 0)
-        return tuple(pool[index] for index in _shuffled(rng, len(pool))[:size])
+        drawn = [pool[index] for index in _shuffled(rng, len(pool))]
+        others = [word for word in drawn if word not in self.first_words][: size - len(self.first_words)]
+        return tuple(word for word in drawn if word in self.first_words or word in others)
 
     def start(self, size: int, replicate: int) -> Integers:
         """Generation 0 (n,): by default a random partition whose words differ in size by at most one."""
         if self.first_system is not None:
-            return self.first_system
+            own = np.array([*map(self.labels(size, replicate).index, self.first_words)], dtype=np.intp)
+            return own[self.first_system] if self.first_words else self.first_system
         return _shuffled(Place(self.seed, size, replicate).rng("start"), len(self.ids)) % size
 
     def lesson(self, place: Place, stimuli: Stimuli, labels: tuple[str, ...], previous: Integers) -> Lesson:
@@ -139,10 +146,10 @@ class Procedure:
         return phases
 
 
-def _first_system(chains: Chains, geometry: Geometry) -> Integers | None:
-    """The mode map of `chains.start`, with its words numbered in order of first use."""
+def _first_system(chains: Chains, geometry: Geometry) -> tuple[Integers | None, tuple[str, ...]]:
+    """The mode map of `chains.start`, numbered in order of first use, and its words if it has any."""
     if chains.start is None:
-        return None
+        return None, ()
     reference = load_reference(chains.start, geometry)
     name = chains.start_system
     if name is None and len(reference.names) > 1:
@@ -151,6 +158,8 @@ def _first_system(chains: Chains, geometry: Geometry) -> Integers | None:
         )
     if name is not None and name not in reference.names:
         raise unknown("chains.start_system", name, reference.names)
-    modes = metrics.mode_map(reference.encoders[reference.names.index(name) if name else 0]).tolist()
+    system = reference.names.index(name) if name else 0
+    modes = metrics.mode_map(reference.encoders[system]).tolist()
     number = {word: index for index, word in enumerate(dict.fromkeys(modes))}
-    return np.array([number[word] for word in modes], dtype=np.intp)
+    words = tuple(reference.words[system][word] for word in number) if reference.words else ()
+    return np.array([number[word] for word in modes], dtype=np.intp), words

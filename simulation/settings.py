@@ -36,6 +36,9 @@ def parameters(cls: Any) -> dict[str, inspect.Parameter]:
     except NameError:  # a user's annotation that exists only for type checkers
         hints = {}
     found = list(inspect.signature(cls.__init__).parameters.values())[1:]
+    if attrs.has(cls) and "__attrs_attrs__" in vars(cls):
+        # The constructor has its converters' annotations, which say less than the fields' own.
+        hints |= {field.alias: field.type for field in attrs.fields(cls) if hints.get(field.alias) is Any}
     own = {p.name: p.replace(annotation=hints.get(p.name, Any)) for p in found}
     if not any(p.kind is p.VAR_KEYWORD for p in found):
         return own

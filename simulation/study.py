@@ -12,6 +12,7 @@ from attrs.validators import optional
 from agents import Agent
 from domains import Domain, InputError
 from domains.errors import listed, unknown
+from domains.naming import refuse_twins
 from metrics import FITS, Fit
 
 MAX_VOCABULARY = 500
@@ -29,8 +30,8 @@ def _within(low: float, high: float = math.inf) -> Callable[[Any, "Attribute[Any
 
 
 def _distinct(_: Any, attribute: "Attribute[Any]", values: Sequence[Any]) -> None:
-    if isinstance(values, str):
-        raise InputError(f"{attribute.name} must be a list, such as [{values!r}].")
+    if isinstance(values, str) or not isinstance(values, Sequence):
+        raise InputError(f"{attribute.name} must be a list, not {values!r}.")
     if twice := [value for value, count in Counter(values).items() if count > 1]:
         raise InputError(f"{attribute.name} repeats {listed(twice)}.")
 
@@ -42,6 +43,7 @@ def _labels(_: Any, attribute: "Attribute[Any]", labels: Sequence[str]) -> None:
     for label in labels:
         if not isinstance(label, str) or label != label.strip() or len(label.splitlines()) != 1:
             raise InputError(f"The label {label!r} must be one line of text, with no space around it.")
+    refuse_twins("The study", "labels", (("", label) for label in labels))
 
 
 @frozen(kw_only=True)
@@ -126,5 +128,8 @@ class Study:
             raise InputError(f"domain must be a Domain object, such as WCSColors(), not {self.domain!r}.")
         if not isinstance(self.agents, Mapping) or not self.agents:
             raise InputError("A study needs at least one named agent, such as the table [agents.nn].")
+        for name, kind in (("chains", Chains), ("naming", Naming), ("scoring", Scoring), ("budget", Budget)):
+            if not isinstance(value := getattr(self, name), kind | None):
+                raise InputError(f"{name} must be a {kind.__name__} object, not {value!r}.")
         if self.chains and self.naming:
             raise InputError("A study has [chains] or [naming], not both.")

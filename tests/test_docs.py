@@ -20,7 +20,7 @@ from tests.learners import quick
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r'^```(\w+)(?: title="(.+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 COMMAND = "python -m simulation "
 SMALL_MODELS = (
     "HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -83,7 +83,7 @@ def test_each_of_the_papers_studies_plans_with_the_calls_that_the_manual_gives(p
     calls = sum(forecast.calls for forecast in planned.forecasts)
     assert re.search(rf"`{path.name}` \|[^\n]*\| {calls:,}\b", (ROOT / "docs" / "paper.md").read_text())
     for forecast in planned.forecasts:
-        if forecast.agent != "nn":
+        if forecast.agent not in ("nn", "gpt-2"):
             assert forecast.usage.input > 50 * forecast.calls
             assert any(note.startswith(f"Not checked for {forecast.agent}:") for note in planned.notes)
 

@@ -1,6 +1,6 @@
 """Servers that speak OpenAI's chat completions: vLLM, llama.cpp, OpenAI and many more."""
 
-from collections.abc import AsyncIterator, Hashable
+from collections.abc import AsyncIterator, Hashable, Mapping
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from urllib.parse import urlsplit
@@ -8,14 +8,14 @@ from urllib.parse import urlsplit
 from attrs import define, field
 from attrs.validators import ge, in_
 
-from agents.context import Usage
+from agents.context import Briefing, Usage
 from agents.errors import ChainStopped
 from agents.hosted.base import TEMPERATURE, TOP_P, HostedAgent
 from agents.hosted.dialects import DIALECTS
 from agents.hosted.exchange import Reply, Request, Result, Send
 from agents.hosted.keys import Key
 from agents.hosted.session import Session
-from agents.hosted.truncation import TruncationWatch
+from agents.hosted.truncation import TruncationWatch, check_gain, longest_exchange, padded
 from agents.language import PAPER_TEMPERATURE, PAPER_TOP_P
 from agents.prompts import Message
 from domains import InputError
@@ -24,7 +24,7 @@ from domains.errors import listed
 if TYPE_CHECKING:
     import httpx
 
-# The prompt does not mention the labels, so only a working constraint can produce one.
+# The prompt does not mention these labels, so only a working constraint can produce one.
 CHECK_PROMPT = Message("user", ("In one short sentence, say what the sea looks like.",))
 CHECK_LABELS = ("Quilp", "Vresk")
 FLAWS = {"stop": None, "content_filter": "blocked"}
@@ -48,10 +48,14 @@ class OpenAIAgent(HostedAgent):
     extra_body: dict[str, Any] = field(factory=dict, kw_only=True)
     check_prompt_tokens: bool = field(default=True, kw_only=True)
 
-    free_settings: ClassVar[tuple[str, ...]] = (*HostedAgent.free_settings, "check_prompt_tokens")
+    # A reply that `max_tokens` cuts is never accepted, so raising it changes no stored answer.
+    free_settings: ClassVar[tuple[str, ...]] = (
+        *HostedAgent.free_settings,
+        "check_prompt_tokens",
+        "max_tokens",
+    )
     provider_domain: ClassVar[str] = "api.openai.com"
     provider_keys: ClassVar[tuple[str, ...]] = ("OPENAI_API_KEY",)
-    setup_calls: ClassVar[int] = 1
     caveat: ClassVar[str] = (
         "Constrained decoding picks a label token by token. It is not the paper's whole-label scoring, "
         "and gives other probabilities; the `logprob` agent scores as the paper does."
@@ -78,11 +82,22 @@ class OpenAIAgent(HostedAgent):
     def decoding(self) -> str:
         return DIALECTS[self.dialect].decoding
 
+    @property
+    def setup_calls(self) -> int:
+        return 1 + self.check_prompt_tokens
+
+    async def prepare(self, briefing: Briefing) -> Mapping[str, Any]:
+        self._check = [*longest_exchange(briefing, self.wording), CHECK_PROMPT]
+        return await super().prepare(briefing)
+
     async def check_server(self, session: Session) -> None:
         # A server ignores a constraint that it does not know, and the trials would hide that:
         # their prompts ask for a label, so a good model gives one unforced.
         try:
-            await session.ask(None, CHECK_LABELS, lambda: [CHECK_PROMPT])
+            first = await session.ask(None, CHECK_LABELS, lambda: self._check)
+            if self.check_prompt_tokens:
+                second = await session.ask(None, CHECK_LABELS, lambda: padded(self._check))
+                check_gain(first.usage, second.usage)
         except ChainStopped as error:
             raise InputError(
                 f"The server answers in prose, or not at all, where dialect = {self.dialect!r} should force "

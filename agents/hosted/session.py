@@ -69,9 +69,10 @@ class Session:
         seeds: list[int] = []
 
         def request() -> Request:
-            # Only an unusable reply moves the seed on: the same seed would bring the same reply.
+            # Only an unusable reply changes the seed, and to one that no earlier launch has tried:
+            # the same seed would bring the same reply.
             if len(seeds) == retries.count(Action.ASK_AGAIN):
-                rng = trial.rng if trial else np.random.default_rng(len(seeds))
+                rng = trial.rng if trial and not seeds else np.random.default_rng()
                 seeds.append(int(rng.integers(2**31)))  # Gemini takes a signed 32-bit number.
             return Request(trial, compose(), labels, seeds[-1] if agent.send_seed else None)
 

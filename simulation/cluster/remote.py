@@ -52,7 +52,7 @@ class RemoteAgent(Agent):
             max_concurrency=CALLS_AT_ONCE,
         )
         parcel = ray.cloudpickle.dumps((agent, self._briefing))
-        actors = [kind.remote(sys.path, parcel) for _ in range(self._workers)]
+        actors: list[Any] = [kind.remote(sys.path, parcel) for _ in range(self._workers)]
         self._seats: asyncio.Queue[Any] = asyncio.Queue()
         starts = [asyncio.create_task(self._offer_seats(actor)) for actor in actors]
         try:

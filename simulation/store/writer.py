@@ -88,7 +88,7 @@ class Writer:
                     self._db.execute("DELETE FROM chains WHERE id = ?", [chain_id])
                 for table, rows in self._rows.items():
                     self._insert(table, rows)
-        except sqlite3.Error as error:
+        except Exception as error:
             # The rows stay, so each later commit tries them again.
             self._failure = self._explain(error)
             self._on_failure(self._failure)
@@ -109,7 +109,7 @@ class Writer:
             statement = f"INSERT OR REPLACE INTO {table} VALUES {','.join([slots] * len(some))}"
             self._db.execute(statement, list(chain.from_iterable(some)))
 
-    def _explain(self, error: sqlite3.Error) -> StoreError:
+    def _explain(self, error: Exception) -> StoreError:
         return StoreError(
             f"Cannot write {self._path}: {error}. What it already holds is safe. "
             "Check the disk space and the folder's permissions, then run the same command again."

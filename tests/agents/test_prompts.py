@@ -14,8 +14,9 @@ OTHER = evolve(CHIP, shown="[0.2, 1.0]")
 TRIAL = Trial(OTHER, ("Narp", "Tovo"), (Turn(CHIP, "Tovo"), Turn(OTHER, "Narp")), (Turn(CHIP, "Narp"),))
 EXAMPLES = "Features: [0.1, 0.0] -> Label: Tovo\nFeatures: [0.2, 1.0] -> Label: Narp"
 QUESTION = (
-    "Based on the preceding examples, what is the label that best describes this? Do not give any explanation, "
-    "and limit your response to exactly one word from this list of labels: ['Narp', 'Tovo'].\nFeatures: "
+    "Based on the preceding examples, what is the label that best describes this? Do not give any "
+    "explanation, and limit your response to exactly one word from this list of labels: ['Narp', 'Tovo'].\n"
+    "Features: "
 )
 
 

@@ -105,6 +105,7 @@ def test_an_impossible_presentation_is_refused(show, transform, message):
         ("coordinates", [1, 2], r"shape \(3,"),
         ("coordinates", [1, 2, np.nan], "finite"),
         ("grid", [[0, 0], [0, 1], [0, 1]], "its own row and column"),
+        ("similarity", 1 - np.eye(3), "looks like distances"),
         ("similarity", -np.eye(3), "no negative"),
     ],
 )

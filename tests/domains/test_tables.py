@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from domains import InputError, TableDomain, load_reference, need_of
-from domains.sheets import guard, read_sheet
+from domains.sheets import composed, guard, read_sheet
 from tests.learners import Line
 
 LINE = Line(3).geometry
@@ -58,7 +58,10 @@ def test_files_as_people_save_them_read_like_clean_ones(write, save):
         ('stimulus,label,count\ns0,a,"1,200"\ns1,a,3\ns2,a,1', "thousands or decimals"),
         ("stimulus;label;count\ns0;a;1.200\ns1;a;3\ns2;a;1", "thousands or decimals"),
         (NAMING.replace("count", "counts"), "Rename it 'count'"),
-        (NAMING.replace("label", "word"), "closest row has: 'stimulus', 'word'"),
+        (NAMING.replace("label", "word"), "lacks 'label', and has: 'stimulus', 'word'"),
+        (NAMING.replace("s0,007", 's0,"007'), "line 3: a cell's quotes do not pair up"),
+        (NAMING + "s2,NA.,1", "differ only in letter case or form"),
+        ("stimulus,1,2\ns0,9,0\ns1,4,5\ns2,0,9", "labels or counts"),
         ("stimulus,label\n", "no rows"),
         (NAMING.encode("utf-16"), "not UTF-8"),
     ],
@@ -71,7 +74,7 @@ def test_a_wrong_or_ambiguous_naming_table_is_refused_with_its_cause(write, text
 def test_systems_have_their_own_words_and_answers_may_stand_side_by_side(write):
     long = "system,stimulus,label\nA,s0,x\nB,S0,y\nA,s1,x\nB,s1,z\nA,s2,w\nB,s2,z\n"
     reference = load_reference(write(long), LINE)
-    assert reference.names == ("A", "B")
+    assert (reference.names, reference.words) == (("A", "B"), [["x", "w"], ["y", "z"]])
     assert reference.encoders.argmax(axis=2).tolist() == [[0, 0, 1], [0, 1, 1]]
     wide = load_reference(write("0,1,order\nx,y,3\nx,x,1\ny,,2\n"), LINE)
     assert wide.encoders[0].tolist() == [[1, 0], [0, 1], [0.5, 0.5]]
@@ -90,7 +93,7 @@ def test_chip_numbers_name_the_chips_that_the_survey_gives_them(write, colors, p
 
 @given(st.text(st.characters(exclude_categories=["Cs", "Cc"]) | st.sampled_from("'\"=+-@,;"), min_size=1))
 def test_text_survives_being_guarded_written_and_read(tmp_path_factory, text):
-    text, path = text.strip() or "=1+1", tmp_path_factory.getbasetemp() / "guarded.csv"
+    text, path = composed(text).strip() or "=1+1", tmp_path_factory.getbasetemp() / "guarded.csv"
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([["key", "label"], ["k", guard(text)]])
     assert read_sheet(path, ["key", "label"]).texts("label") == [text]
@@ -121,9 +124,9 @@ def test_a_table_shows_text_or_images_and_scores_by_other_columns(write, tmp_pat
         domain.stimuli("image")
 
 
-@pytest.mark.parametrize("corner", ["name", ""])
+@pytest.mark.parametrize("corner", ["name,", ",", "stimulus,", ""])
 def test_a_similarity_matrix_is_matched_by_name(write, corner):
-    matrix = write(f"{corner},c,a,b\nb,0.2,0.5,1\na,0.1,1,0.4\nc,1,0.3,0.6\n", "similarity.csv")
+    matrix = write(f"{corner}c,a,b\nb,0.2,0.5,1\na,0.1,1,0.4\nc,1,0.3,0.6\n", "similarity.csv")
     domain = TableDomain(write(STIMULI), id="name", text="name", similarity=matrix)
     assert domain.geometry.similarity.tolist() == [[1, 0.4, 0.1], [0.5, 1, 0.2], [0.3, 0.6, 1]]
 

@@ -48,7 +48,8 @@ def study_file(tmp_path):
     def write(agents, chains="replicates = 2\ngenerations = 3", rest=""):
         path = tmp_path / "study.toml"
         path.write_text(
-            f'[domain]\nkind = "tests.learners:Line"\n{agents}\n[chains]\nexamples_per_word = 2\n{chains}\n{rest}'
+            f'[domain]\nkind = "tests.learners:Line"\n{agents}\n'
+            f"[chains]\nexamples_per_word = 2\n{chains}\n{rest}"
         )
         return path
 

@@ -3,7 +3,6 @@
 import os
 import signal
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
@@ -29,9 +28,10 @@ def two_workers(agent):
 
 
 def test_results_equal_a_single_process_even_if_a_worker_is_killed(tmp_path):
+    grave = tmp_path / "killed.txt"
+
     class Doomed(Wanderer):
         async def choose(self, trial):
-            grave = Path(f"{self.log}.killed")
             if (trial.place.generation, trial.position) == (2, 9) and not grave.exists():
                 note(grave, os.getpid())
                 os.kill(os.getpid(), signal.SIGKILL)
@@ -43,7 +43,7 @@ def test_results_equal_a_single_process_even_if_a_worker_is_killed(tmp_path):
     single = {"slow": Wanderer(), "paid": Wanderer(), "nn": NearestNeighborAgent()}
     assert spread.trials.equals(quick(small_study(single), tmp_path / "single").trials)
     workers = set(logs["slow"].read_text().split())
-    assert (tmp_path / "slow.txt.killed").exists()
+    assert grave.exists()
     assert len(workers) >= 2
     assert str(os.getpid()) not in workers
     assert set(logs["paid"].read_text().split()) == {str(os.getpid())}

@@ -50,7 +50,9 @@ def write(tmp_path):
         (NN + '[scoring]\nneed = "uniform"\nreferences = ["english"]', "Unknown reference 'english'"),
         (NN + OFFLINE + "sigma = 0", "sigma must be a positive number"),
         (NN + TABLE, "sigma is required"),
-        (NN + TABLE.replace('"x"', '"y"'), "columns name, y"),
+        (NN + TABLE.replace('"x"', '"y"'), "lacks 'y'"),
+        (NN + 'transform = { scale = "big" }', "transform.scale must be a number or a list"),
+        (NN + 'space = "coordinates"\ntransform = { scale = 2 }\n' + OFFLINE, "does nothing with"),
         (NN + 'api_key = "secret"', "environment only"),
         (NN + 'sweep = { space = "features" }', "sweep.space must be a list"),
         (NN + "sweep = { spce = [1] }", "Did you mean 'space'?"),
@@ -91,7 +93,8 @@ def test_a_broken_plug_in_is_pointed_at(write, monkeypatch, tmp_path, name, code
 
 
 def test_common_settings_reach_an_agent_whose_constructor_lacks_them(write):
-    text = '[agents.a]\nkind = "tests.learners:Wanderer"\nwindow = 3\nstride = 2\ntransform = { scale = [1, 2, 3] }'
+    text = '[agents.a]\nkind = "tests.learners:Wanderer"\nwindow = 3\nstride = 2\n'
+    text += "transform = { scale = [1, 2, 3] }"
     agent = load_study(write(text)).agents["a"]
     assert (agent.memory, agent.transform) == (SlidingWindow(3, 2), Transform(scale=(1, 2, 3)))
 

@@ -158,6 +158,7 @@ def test_a_stopped_chain_leaves_the_others_running_and_goes_on_later(tmp_path):
     [
         (lambda: 1 / 0, r"Faulty raised ZeroDivisionError at .*test_engine.py, line \d+"),
         (lambda: Choice("Purple"), r"Faulty \(.*test_engine.py, line \d+\) chose 'Purple', which is not one"),
+        (lambda: asyncio.sleep(0).throw(asyncio.CancelledError), "awaited something that was cancelled"),
         (lambda: "Narp", r"Faulty \(.*test_engine.py, line \d+\) returned 'Narp', not a Choice"),
     ],
 )
@@ -178,7 +179,7 @@ def test_a_faulty_agent_is_pointed_at_and_loses_no_finished_work(tmp_path, fault
 
 def test_a_vector_agent_that_returns_no_valid_words_is_refused(tmp_path):
     class Wrong(VectorAgent):
-        choose = None
+        choose = Monotone.choose
 
         def label_phase(self, lesson, phase, stimuli):
             return np.full(len(stimuli), 9)

@@ -78,6 +78,34 @@ def test_a_plug_ins_settings_are_part_of_its_identity(tmp_path):
     assert set(quick(small_study({"c": exemplar}), tmp_path).generations.agent) == {"a", "b", "c"}
 
 
+def test_an_argument_counts_even_if_the_agent_wraps_it_and_a_key_is_never_stored(tmp_path):
+    class Wrapper(Wanderer):
+        def __init__(self, model, api_key):
+            super().__init__()
+            self.model, self.api_key = Line(len(model)), api_key
+
+    quick(small_study({"a": Wrapper("small", "sk-first")}), tmp_path)
+    assert quick(small_study({"a": Wrapper("small", "sk-second")}), tmp_path).finished
+    with pytest.raises(InputError, match="model: 'small' -> 'large'"):
+        quick(small_study({"a": Wrapper("large", "sk-first")}), tmp_path)
+    assert not any(b"sk-" in path.read_bytes() for path in tmp_path.iterdir())
+
+
+def test_a_new_agent_cannot_bring_new_stimuli_under_an_old_ones_scores(tmp_path):
+    quick(small_study({"old": NearestNeighborAgent(transform=Transform(scale=(2.0,)))}), tmp_path)
+    assert quick(small_study({"same": NearestNeighborAgent()}), tmp_path).finished
+    with pytest.raises(InputError, match="another output folder"):
+        quick(small_study({"new": NearestNeighborAgent()}, shifted()), tmp_path)
+
+
+def test_one_agent_object_can_serve_under_two_names(tmp_path):
+    agent = Paid()
+    assert [status.calls for status in quick(small_study({"a": agent, "b": agent}), tmp_path).status] == [
+        300,
+        300,
+    ]
+
+
 def test_a_fact_found_at_run_time_binds_like_a_setting(tmp_path):
     class Resolving(Wanderer):
         commit = "aaa"

@@ -124,6 +124,16 @@ def test_chains_can_start_from_a_language(wcs, tmp_path):
     assert set(table.vocabulary_size) == set(table.query("generation == 0").words_used) == {modal_words}
 
 
+def test_a_start_keeps_its_own_words_if_they_are_among_the_labels(tmp_path):
+    named = {f"s{i}": "mug" if i % 3 else "cup" for i in range(20)}
+    (tmp_path / "start.csv").write_text("stimulus,label\n" + "".join(f"{s},{w}\n" for s, w in named.items()))
+    chains = {"start": tmp_path / "start.csv", "labels": ["bowl", "mug", "jar", "cup"], "replicates": 6}
+    results = quick(small_study({"a": Wanderer()}, vocabulary_sizes=[2, 3], **chains), tmp_path / "out")
+    starts = results.trials.query("phase == 'start'")
+    assert list(starts.label) == list(starts.stimulus.map(named))
+    assert len({chain.labels for chain in results.stored.chains if chain.size == 3}) > 2
+
+
 def test_a_run_is_rescored_without_the_users_files(tmp_path):
     files = {
         "points.csv": "name,x\n" + "".join(f"p{i},{i}\n" for i in range(12)),
@@ -149,6 +159,7 @@ def test_a_run_is_rescored_without_the_users_files(tmp_path):
 
 def test_a_similarity_matrix_scores_like_the_coordinates_that_it_came_from(tmp_path):
     circles, by_similarity = ShepardCircles("numbers"), ShepardCircles("numbers")
+    by_similarity.sigma = None
     by_similarity.similarity = np.exp(
         -((circles.coordinates[:, None] - circles.coordinates) ** 2).sum(axis=2)
     )

@@ -9,9 +9,10 @@ import numpy as np
 from attrs import Factory, define, frozen
 
 import simulation
-from agents import Briefing, GeminiAgent, OpenAIAgent, Place, Trial, Turn
+from agents import Briefing, GeminiAgent, Lesson, OpenAIAgent, Place, Trial, Turn
 from domains import Stimulus, TableDomain
 from tests.fakes import FakeGemini, FakeOpenAI, gemini, openai
+from tests.learners import Line
 
 LABELS = ("Tovo", "Feglu")
 AWKWARD_LABELS = ('say "hi"', "back\\slash\\n", "a | b", "青い", "é'😀", "Mib", "Mibo")
@@ -37,7 +38,7 @@ class BackEnd:
 
 BACK_ENDS = {
     "gemini": BackEnd(FakeGemini, gemini_agent, gemini, 0),
-    "openai": BackEnd(FakeOpenAI, openai_agent, openai, 1),
+    "openai": BackEnd(FakeOpenAI, openai_agent, openai, 2),
 }
 
 
@@ -80,7 +81,8 @@ class Notebook:
 
 
 def briefing(**known):
-    return Briefing(None, (), 0, **known)
+    lesson = Lesson(Place(), Line(4).stimuli(), LABELS, np.arange(2), np.arange(2))
+    return Briefing(lesson.stimuli, (lesson,), 0, **known)
 
 
 @asynccontextmanager

@@ -61,7 +61,7 @@ def test_a_grammar_runs_a_chain(address, tmp_path):
     results = run(tiny_study(tmp_path, agent_for(address, "llama.cpp")), tmp_path / "out")
     (status,) = results.status
     assert results.finished
-    assert status.outcomes == {"ok": 1 + 2 * 3}
+    assert status.outcomes == {"ok": 2 + 2 * 3}
     assert status.usage.input > 6 * 80
 
 

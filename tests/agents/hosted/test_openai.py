@@ -4,12 +4,14 @@ from email.utils import formatdate
 import pytest
 from attrs import evolve
 
-from agents import AgentStopped, Turn, Usage
+from agents import AgentStopped, SlidingWindow, Turn, Usage
 from agents.hosted.dialects import DIALECTS
 from domains import InputError
+from simulation import Results
 from tests.agents.hosted.rig import AWKWARD_LABELS, Notebook, openai_agent, running, trial
 from tests.fakes import FakeOpenAI, Response, scripted
 from tests.fakes.openai import PROSE, error, reply
+from tests.learners import quick, small_study
 
 
 async def ask(server, **settings):
@@ -19,7 +21,7 @@ async def ask(server, **settings):
 
 
 def after_the_check(response):
-    return FakeOpenAI(scripted([None, response]))
+    return FakeOpenAI(scripted([None, None, response]))
 
 
 @pytest.mark.parametrize(
@@ -35,7 +37,7 @@ async def test_each_dialect_forces_awkward_labels_and_leaves_no_sampling_to_the_
         agent = openai_agent(server)
         async with running(agent) as notebook:
             chosen = [(await agent.choose(trial(p, AWKWARD_LABELS))).label for p in range(40)]
-    check, *calls = server.calls
+    check, _, *calls = server.calls
     assert notebook.booked[0][0] is None
     assert not any(label in check.prompt[0] for label in check.labels)
     assert chosen == [call.label for call in calls]
@@ -107,7 +109,7 @@ async def test_a_failure_is_booked_and_the_question_asked_again(response, outcom
 async def test_what_cannot_pass_stops_at_once(response, kind, cause):
     with after_the_check(response) as server, pytest.raises(kind, match=cause):
         await ask(server)
-    assert len(server.calls) == 2
+    assert len(server.calls) == 3
 
 
 async def produce(agent, count, window=10):
@@ -117,16 +119,31 @@ async def produce(agent, count, window=10):
         turns.append(Turn(question.stimulus, (await agent.choose(question)).label))
 
 
+@pytest.mark.parametrize("window", [0, 10])
+def test_a_context_too_short_for_the_run_is_found_before_any_trial_at_each_launch(tmp_path, window):
+    with FakeOpenAI() as server:
+        study = small_study({"a": openai_agent(server, memory=SlidingWindow(window))}, generations=1)
+        quick(study, tmp_path / "whole")
+        server.context = max(call.tokens for call in server.calls[2:]) - 1
+        for _ in range(2):
+            with pytest.raises(InputError, match="cut a prompt"):
+                quick(study, tmp_path / "cut")
+        assert Results(tmp_path / "cut").status[0].answered == 0
+        server.context += 200
+        assert quick(study, tmp_path / "cut").finished
+
+
 @pytest.mark.parametrize("context", [20, 100, 400, 700])
-async def test_a_cut_prompt_is_refused(context):
-    with FakeOpenAI(context=context) as server:
+async def test_a_prompt_cut_during_the_run_is_refused(context):
+    with FakeOpenAI() as server:
         agent = openai_agent(server)
         async with running(agent) as notebook:
+            server.context = context
             with pytest.raises(InputError, match="cut a prompt"):
                 await produce(agent, 12)
     assert notebook.outcomes[-1] == "cut-prompt"
     # A cut of less than one turn shows only in the next prompt.
-    assert sum(call.tokens > context for call in server.calls[1:]) in (1, 2)
+    assert sum(call.tokens > context for call in server.calls[2:]) in (1, 2)
 
 
 @pytest.mark.parametrize(("context", "settings"), [(10**6, {}), (20, {"check_prompt_tokens": False})])

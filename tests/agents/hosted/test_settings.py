@@ -69,7 +69,7 @@ def test_only_settings_that_affect_no_answer_are_free():
 
     thinking = {"thinking_level", "thinking_budget"}
     assert fixed(GeminiAgent("m")) == {"send_seed", "media_resolution", "enum_form", *thinking}
-    server = {"dialect", "max_tokens", "extra_body"}
+    server = {"dialect", "extra_body"}
     assert fixed(OpenAIAgent("m", dialect="openai")) == {"send_seed", "send_sampling", *server}
 
 
