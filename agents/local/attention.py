@@ -43,11 +43,8 @@ class Tile:
     bias: Tensor | None
 
 
-def _tiles(step: Step, window: int | None, kernels: Kernels, like: Tensor) -> Iterator[Tile]:
-    """Cover the step's rows, leaving out the keys above the diagonal and before the window.
-
-    The last tile holds the wanted rows.
-    """
+def _tiles(step: Step, window: int | None, kernels: Kernels, like: Tensor, every_row: bool) -> Iterator[Tile]:
+    """Cover the step's rows, or only the wanted ones, without the keys above the diagonal or before the window."""
     start, wanted = step.start, step.wanted
     if window is not None and window >= len(step.places):
         window = None
@@ -55,10 +52,14 @@ def _tiles(step: Step, window: int | None, kernels: Kernels, like: Tensor) -> It
     blocks = [
         range(row, min(row + kernels.block, wanted.start)) for row in range(0, wanted.start, kernels.block)
     ]
-    if blocks and kernels.causal and window is None and not ahead:
+    if not (blocks and every_row):
+        blocks = [wanted]
+    elif kernels.causal and window is None and not ahead:
         yield Tile(slice(0, wanted.start), slice(0, start + wanted.start), None)
-        blocks = []
-    for rows in (*blocks, wanted):
+        blocks = [wanted]
+    else:
+        blocks[-1] = range(blocks[-1].start, wanted.stop)
+    for rows in blocks:
         queries = range(start + rows.start, start + rows.stop)
         first = 0 if window is None else max(queries.start - window + 1, 0)
         end = int(step.reach[queries.stop - 1]) + 1
@@ -99,10 +100,10 @@ class Pass:
         for step, offset in self._steps:
             own = slice(offset, offset + len(step.tokens))
             keys, values = step.cache.write(layer, step.start, key[:, own], value[:, own])
-            plan = (step, window, query.device)
+            plan = (step, window, query.device, is_last)
             if plan not in self._tiles:
-                self._tiles[plan] = list(_tiles(step, window, kernels, query))
-            for tile in self._tiles[plan][-1 if is_last else 0 :]:
+                self._tiles[plan] = list(_tiles(step, window, kernels, query, not is_last))
+            for tile in self._tiles[plan]:
                 operands = (query[:, own][:, tile.rows], keys[:, tile.keys], values[:, tile.keys], scale)
                 if tile.bias is not None:
                     output[own][tile.rows] = kernels.masked(*operands, tile.bias).transpose(0, 1)

@@ -1,5 +1,6 @@
 """Attention arithmetic. Queries are (heads, q, width); keys and values are (kv heads, n, width)."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -7,6 +8,12 @@ from attrs import frozen
 from torch import Tensor
 from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import pad, scaled_dot_product_attention
+
+from agents.local.cpu import product
+
+_LOG2_E = math.log2(math.e)
+# Far enough inside 2^127 that no weight which matters, or its product with a value, is lost.
+_SAFE_TOTAL = 2.0**90
 
 
 @frozen
@@ -28,9 +35,26 @@ def _folded(query: Tensor, key: Tensor) -> Tensor:
 
 
 def _products(query: Tensor, key: Tensor, value: Tensor, scale: float, bias: Tensor) -> Tensor:
-    scores = torch.bmm(_folded(query * scale, key), key.mT)
-    scores.view(*query.shape[:2], -1)[..., -bias.shape[1] :] += bias
-    return torch.bmm(scores.softmax(-1), value).view(*query.shape[:2], -1)
+    """Two matrix products a head, around powers of two that are normalised only afterwards.
+
+    float32 and bfloat16 have such a range that a softmax's search for each row's maximum is seldom needed.
+    """
+    rows = _folded(query, key)
+    for shifted in (False, True):
+        outputs, totals = [], []
+        # One head at a time: its scores stay in the processor's cache, and `bmm` would copy a slice of ours.
+        for own, keys, values in zip(rows, key.mT, value, strict=True):
+            scores = product(own, keys, scale * _LOG2_E)
+            scores.view(-1, len(bias), key.shape[1])[..., -bias.shape[1] :].add_(bias)
+            if shifted:
+                scores -= scores.amax(-1, keepdim=True)
+            totals.append(scores.exp2_().sum(-1, keepdim=True))
+            outputs.append(product(scores, values))
+        total = torch.cat(totals)
+        least, most = total.aminmax()
+        if least.item() > 1 / _SAFE_TOTAL and most.item() < _SAFE_TOTAL:
+            break
+    return torch.cat(outputs).div_(total).view(*query.shape[:2], -1)
 
 
 def _fused_masked(query: Tensor, key: Tensor, value: Tensor, scale: float, bias: Tensor) -> Tensor:
@@ -39,20 +63,6 @@ def _fused_masked(query: Tensor, key: Tensor, value: Tensor, scale: float, bias:
         _folded(query, key)[None], key[None], value[None], mask, scale=scale
     )
     return output.reshape(*query.shape[:2], -1)
-
-
-def _merged_halves(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-    """Attend to the cached keys and to the new ones apart, and weigh the two by their softmax totals."""
-    # Only this form of the kernel returns the totals, and it is fast only without a mask.
-    flash = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
-    cached = key.shape[1] - query.shape[1]
-    new, new_total = flash(
-        query[None], key[None, :, cached:], value[None, :, cached:], 0.0, True, scale=scale
-    )
-    if not cached:
-        return new[0]
-    old, old_total = flash(query[None], key[None, :, :cached], value[None, :, :cached], scale=scale)
-    return torch.lerp(new, old, (old_total - new_total).sigmoid()[..., None].to(new))[0]
 
 
 def _fused_causal(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
@@ -66,13 +76,10 @@ def _fused_causal(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Te
     )[0]
 
 
-# On the CPU, bfloat16 matrix products beat the flash kernel while a block of scores stays in the cache.
-PRODUCTS = Kernels(_products, None, block=64)
-HALVES = Kernels(_fused_masked, _merged_halves, block=256)
+# On the CPU, matrix products beat the flash kernel while a block of scores stays in the processor's cache.
+PRODUCTS = Kernels(_products, None, block=192)
 FUSED = Kernels(_fused_masked, _fused_causal, block=512)
 
 
 def kernels_for(query: Tensor) -> Kernels:
-    if query.device.type != "cpu":
-        return FUSED
-    return PRODUCTS if query.dtype == torch.bfloat16 else HALVES
+    return PRODUCTS if query.is_cpu and query.dtype != torch.float16 else FUSED

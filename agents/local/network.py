@@ -11,6 +11,7 @@ from torch import Tensor
 from agents.local import attention
 from agents.local.attention import Pass, Unsupported, windows_of
 from agents.local.checkpoint import Checkpoint, quietly
+from agents.local.cpu import tune_for_cpu
 from agents.local.hooks import last_mlp_on, precise_logits
 from agents.local.pictures import Frames
 from agents.local.reader import Prompt
@@ -25,6 +26,8 @@ class Network:
     def __init__(self, checkpoint: Checkpoint, dtype: str, device: str) -> None:
         self.checkpoint = checkpoint
         self.model = checkpoint.weights(dtype, device)
+        if device == "cpu":
+            tune_for_cpu(self.model)
         self.features: dict[str, Tensor] = {}
         self._frames = Frames(checkpoint) if checkpoint.sees else None
         self._config = self.model.config.get_text_config()

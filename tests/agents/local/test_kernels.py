@@ -1,0 +1,26 @@
+"""The CPU's attention arithmetic, against torch's own in double precision."""
+
+import pytest
+
+torch = pytest.importorskip("torch")
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.05)])
+@pytest.mark.parametrize("offset", [0, 40, -40, 300, -300])
+def test_scores_too_large_or_small_to_exponentiate_are_shifted(dtype, tolerance, offset):
+    from agents.local.kernels import PRODUCTS
+
+    generator = torch.Generator().manual_seed(0)
+    query, key, value = (
+        torch.randn(heads, n, 8, generator=generator) for heads, n in ((4, 5), (2, 9), (2, 9))
+    )
+    if dtype == "bfloat16" and offset:
+        key *= 0  # rounding a large score would swamp the differences between keys
+    query[..., 0], key[..., 0] = 2 * offset, 1
+    query, key, value = (tensor.to(getattr(torch, dtype)) for tensor in (query, key, value))
+    bias = torch.full((5, 9), -torch.inf).triu(5)
+    expected = torch.nn.functional.scaled_dot_product_attention(
+        query.double(), key.double(), value.double(), bias.double(), scale=0.5, enable_gqa=True
+    )
+    found = PRODUCTS.masked(query, key, value, 0.5, bias[:, 4:].to(query))
+    assert (found - expected).abs().max() < tolerance
