@@ -9,11 +9,10 @@ import sqlite3
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+from processes import in_new_process
 
 from agents import Agent, Choice, NearestNeighborAgent
 from domains import TableDomain, WCSColors
@@ -35,11 +34,6 @@ def timed_run(study, **options):
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
         results.final.efficiency_loss.mean(),
     )
-
-
-def in_new_process(function, *arguments):
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def baseline_chains(count):

@@ -10,7 +10,7 @@ import time
 from statistics import mean, median
 
 import numpy as np
-import peers
+from processes import in_new_process
 
 from agents import AgentStopped, LogProbAgent, SlidingWindow
 from domains import ShepardCircles, WCSColors
@@ -21,107 +21,108 @@ TEXT, VISION = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolVLM-256
 FULL = 11
 
 
-def time_ours(agent, domain, count, **task):
-    """The first `count` trials of a real run: each one's messages, labels, log-probabilities and end time."""
-    seen, answer = [], agent.choose_batch
+def _ours(model, dtype, size, count, stride=1):
+    """Stop a real run after `count` trials. Return the seconds that each took, and what each was."""
+    agent = LogProbAgent(model, dtype=dtype, memory=SlidingWindow(10, stride))
+    times, seen, answer = [time.perf_counter()], [], agent.choose_batch
 
     async def recording(trials):
         choices = await answer(trials)
-        now = time.perf_counter()
         for trial, choice in zip(trials, choices, strict=True):
-            seen.append((agent.wording.messages(trial), trial.labels, list(choice.log_probs.values()), now))
+            turns = [
+                (m.role, [getattr(p, "data", p) for p in m.parts]) for m in agent.wording.messages(trial)
+            ]
+            seen.append((turns, trial.labels, np.array(list(choice.log_probs.values()))))
+            times.append(time.perf_counter())
         if len(seen) >= count:
             raise AgentStopped("enough")
         return choices
 
     agent.choose_batch = recording
-    study = Study(domain=domain, agents={"a": agent}, scoring=Scoring(need="uniform", references=[]), **task)
+    chains = size and Chains(vocabulary_sizes=[size], replicates=1, generations=1, comprehension_check=False)
+    study = Study(
+        domain=ShepardCircles() if model == VISION else WCSColors(),
+        agents={"a": agent},
+        scoring=Scoring(need="uniform", references=[]),
+        **{"chains": chains} if chains else {"naming": Naming()},
+    )
     with tempfile.TemporaryDirectory() as folder:
         run(study, folder, progress=False, report=False)
-    return seen[:count]
+    return np.diff(times)[:count], seen[:count]
 
 
-def time_peer(score, trials, dtype, warm=1):
-    """Median seconds a trial, after `warm` trials that fill its cache."""
-    seconds = []
-    for messages, labels, ours, _ in trials:
+def _theirs(name, settings, trials):
+    """Median seconds a trial. Of several, the first only fills the peer's cache."""
+    import peers
+
+    score, seconds = getattr(peers, name)(*settings), []
+    for turns, labels, ours in trials:
         start = time.perf_counter()
-        scores = np.array(score(messages, labels))
+        scores = np.array(score(turns, labels))
         seconds.append(time.perf_counter() - start)
-        gap = np.abs(scores - np.logaddexp.reduce(scores) - ours).max()
-        assert gap < (0.05 if dtype == "float32" else 1.0), f"a peer is {gap} from our log-probabilities"
-    return median(seconds[warm:])
+        gap = np.ptp(scores - ours)
+        assert gap < (0.1 if "float32" in settings else 1.5), f"{name} is {gap} from our log-probabilities"
+    return median(seconds[1:] or seconds)
 
 
-def gaps(trials):
-    return np.diff([trial[-1] for trial in trials])
+def ours(*arguments, **options):
+    return in_new_process(_ours, *arguments, **options)
 
 
-def chain(size):
-    return {"chains": Chains(vocabulary_sizes=[size], replicates=1, generations=1, comprehension_check=False)}
+def theirs(name, settings, trials):
+    return in_new_process(_theirs, name, settings, trials)
 
 
-def row(name, dtype, ours, **theirs):
-    cells = [
-        f"{s:.3g} ({s / ours:.1f}x)" if s else "" for s in map(theirs.get, ("stock", "llama", "minicons"))
-    ]
-    print(f"| {name} | {dtype} | {ours:.3g} | {' | '.join(cells)} |", flush=True)
+def cached_peers(dtype, trials):
+    llama = min(theirs("LlamaCpp", (TEXT, dtype, flash), trials) for flash in (True, False))
+    return theirs("CachedTransformers", (TEXT, dtype), trials), llama
+
+
+def row(name, dtype, seconds, others=()):
+    cells = [f"{other:.3g} ({other / seconds:.1f}x)" for other in others] + [""] * (3 - len(others))
+    print(f"| {name} | {dtype} | {seconds:.3g} | {' | '.join(cells)} |", flush=True)
 
 
 def chains(size, dtype, repeats):
-    trials = time_ours(LogProbAgent(TEXT, dtype=dtype), WCSColors(), FULL + 2 * repeats, **chain(size))
-    ours, sample = median(gaps(trials[FULL - 1 :])), trials[FULL - 1 : FULL + repeats]
-    theirs = {
-        "stock": time_peer(peers.CachedTransformers(TEXT, dtype), sample, dtype),
-        "llama": min(time_peer(peers.LlamaCpp(TEXT, dtype, flash), sample, dtype) for flash in (True, False)),
-    }
-    # Its passes are all alike, one for each label, so two of them give the time of all.
-    messages, labels, log_probs, _ = sample[-1]
-    two = (messages, labels[:2], log_probs[:2] - np.logaddexp(*log_probs[:2]), 0)
-    theirs["minicons"] = time_peer(peers.Minicons(TEXT, dtype), [two], dtype, warm=0) * size / 2
-    row(f"Chain, k = {size}", dtype, ours, **theirs)
+    seconds, trials = ours(TEXT, dtype, size, FULL + 3 * repeats)
+    sliding = median(seconds[FULL:])
+    # minicons makes a like pass for each label. Past 6 labels its logits outgrow the memory, so two stand in.
+    turns, labels, log_probs = trials[-1]
+    some = size if size <= 6 else 2
+    minicons = theirs("Minicons", (TEXT, dtype), [(turns, labels[:some], log_probs[:some])]) * size / some
+    row(f"Chain, k = {size}", dtype, sliding, (*cached_peers(dtype, trials[-repeats - 1 :]), minicons))
     if (size, dtype) == (6, "bfloat16"):
-        agent = LogProbAgent(TEXT, dtype=dtype, memory=SlidingWindow(10, stride=10))
-        strided = mean(gaps(time_ours(agent, WCSColors(), 50, **chain(size))[19:]))
-        row(f"The same, `stride = 10` ({ours / strided:.1f}x faster)", dtype, strided)
+        strided = mean(ours(TEXT, dtype, size, 50, stride=10)[0][20:])
+        row(f"The same with `stride = 10` ({sliding / strided:.1f}x faster)", dtype, strided)
 
 
 def naming(dtype, repeats):
-    agent = LogProbAgent(TEXT, dtype=dtype)
-    trials = time_ours(agent, WCSColors(), 20 * agent.batch_size, naming=Naming())
-    sample = trials[: repeats + 1]
-    row(
-        "Naming, 14 labels",
-        dtype,
-        mean(gaps(trials[agent.batch_size - 1 :])),
-        stock=time_peer(peers.CachedTransformers(TEXT, dtype), sample, dtype),
-        llama=min(time_peer(peers.LlamaCpp(TEXT, dtype, flash), sample, dtype) for flash in (True, False)),
-        minicons=time_peer(peers.Minicons(TEXT, dtype), sample, dtype),
-    )
+    seconds, trials = ours(TEXT, dtype, None, 80)
+    sample = trials[: 3 * repeats]
+    others = (*cached_peers(dtype, sample), theirs("Minicons", (TEXT, dtype), sample))
+    row("Naming, 14 labels", dtype, mean(seconds[8:]), others)
 
 
 def images(dtype, repeats):
-    trials = time_ours(LogProbAgent(VISION, dtype=dtype), ShepardCircles(), FULL + 2 * repeats, **chain(2))
-    stock = time_peer(peers.UncachedVision(VISION, dtype), trials[-1:], dtype, warm=0)
-    row("Image chain, k = 2 (uncached peer)", dtype, mean(gaps(trials[FULL - 1 :])), stock=stock)
+    seconds, trials = ours(VISION, dtype, 2, FULL + 3 * repeats)
+    uncached = theirs("UncachedVision", (VISION, dtype), trials[-1:])
+    row("Image chain, k = 2, against uncached passes", dtype, mean(seconds[FULL:]), [uncached])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="*", default=[2, 6, 14])
-    parser.add_argument("--dtypes", nargs="*", default=["bfloat16", "float32"])
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--chains-only", action="store_true")
+    parser.add_argument("--sizes", type=int, nargs="*", default=[2, 6, 14], help="in bfloat16")
+    parser.add_argument("--float32-sizes", type=int, nargs="*", default=[6])
+    parser.add_argument("--repeats", type=int, default=2, help="timed trials of each cached peer")
     options = parser.parse_args()
     print(
         "| Seconds a trial | dtype | iicll | transformers | llama.cpp | minicons |\n|---|---|---|---|---|---|"
     )
-    for dtype in options.dtypes:
-        for size in options.sizes:
+    for dtype, sizes in (("bfloat16", options.sizes), ("float32", options.float32_sizes)):
+        for size in sizes:
             chains(size, dtype, options.repeats)
-    if not options.chains_only:
-        naming(options.dtypes[0], options.repeats)
-        images(options.dtypes[0], options.repeats)
+    naming("bfloat16", options.repeats)
+    images("bfloat16", options.repeats)
 
 
 if __name__ == "__main__":

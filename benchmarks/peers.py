@@ -1,6 +1,8 @@
-"""Other ways to score labels, each set up as well as we know how. Call one with messages and labels."""
+"""Other ways to score labels, each set up as well as we can. Each takes (role, parts) pairs and labels."""
 
 import ctypes
+import io
+import logging
 import os
 import tempfile
 from itertools import takewhile
@@ -9,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import transformers
+from PIL import Image
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -20,7 +23,7 @@ class TextPeer:
         self.cached = []
 
     def text(self, messages):
-        turns = [{"role": message.role, "content": message.text} for message in messages]
+        turns = [{"role": role, "content": text} for role, (text,) in messages]
         return self.tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
 
     def tokens(self, messages, labels):
@@ -76,6 +79,7 @@ class LlamaCpp(TextPeer):
             self.model = llama_cpp.Llama(path, flash_attn=flash, verbose=False, **options)
 
     def widened(self, source, target):
+        logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
         settings = self.library.llama_model_quantize_default_params()
         settings.ftype = self.library.LLAMA_FTYPE_ALL_F32
         self.library.llama_model_quantize(source.encode(), target.encode(), ctypes.byref(settings))
@@ -127,9 +131,9 @@ class UncachedVision:
         def content(part):
             return {"type": "text", "text": part} if isinstance(part, str) else {"type": "image"}
 
-        turns = [{"role": message.role, "content": list(map(content, message.parts))} for message in messages]
+        turns = [{"role": role, "content": list(map(content, parts))} for role, parts in messages]
         text = self.processor.apply_chat_template(turns, add_generation_prompt=True)
-        pictures = [picture.image() for message in messages for picture in message.pictures]
+        pictures = [Image.open(io.BytesIO(p)) for _, parts in messages for p in parts if isinstance(p, bytes)]
         scores = []
         for label in labels:
             word = self.processor.tokenizer.encode(f" {label}", add_special_tokens=False)

@@ -22,6 +22,11 @@ SOLVER_VERSION = 3
 CURVE_FIELDS = ("betas", "complexity", "accuracy", "converged", "mode_maps")
 
 
+def cache_folder() -> Path:
+    """The folder that IICLL_CACHE names, or else the user's cache folder."""
+    return Path(os.environ.get("IICLL_CACHE") or platformdirs.user_cache_dir("iicll")).expanduser()
+
+
 def cached_bound(
     meanings: ArrayLike,
     need: ArrayLike,
@@ -30,14 +35,13 @@ def cached_bound(
 ) -> Bound:
     """`solve_bound`, solved once for each content.
 
-    Files go to `folder`, or else to the folder that IICLL_CACHE names, or else to the user's cache folder.
+    Files go to `folder`, or else to `cache_folder()`.
     A damaged file or a folder that cannot be written gives a warning, and the same result.
     """
     prior = checked_need(need)
     rows = checked_meanings(meanings, prior)
     grid = checked_betas(betas)
-    root = folder or os.environ.get("IICLL_CACHE") or platformdirs.user_cache_dir("iicll")
-    path = Path(root).expanduser() / f"bound-{_digest(rows, prior, grid)}.npz"
+    path = Path(folder or cache_folder()).expanduser() / f"bound-{_digest(rows, prior, grid)}.npz"
     if os.path.exists(path):
         try:
             return _read(path, rows, prior)

@@ -44,7 +44,7 @@ class Tile:
 
 
 def _tiles(step: Step, window: int | None, kernels: Kernels, like: Tensor, every_row: bool) -> Iterator[Tile]:
-    """Cover the step's rows, or only the wanted ones, without the keys above the diagonal or before the window."""
+    """Cover all rows or the wanted ones, without the keys above the diagonal or before the window."""
     start, wanted = step.start, step.wanted
     if window is not None and window >= len(step.places):
         window = None

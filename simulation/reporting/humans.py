@@ -1,18 +1,17 @@
 """Human references, scored as the agents are."""
 
 import hashlib
-import os
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import platformdirs
 from attrs import frozen
 
 from domains import InputError, Reference
 from domains.references import PUBLISHED
+from metrics.cache import cache_folder
 from simulation.files import replacing
 from simulation.scoring import summaries, tables
 from simulation.scoring.ruler import Ruler
@@ -79,5 +78,4 @@ class Humans:
             bound.mode_maps,
         ):
             digest.update(np.ascontiguousarray(array).data)
-        root = os.environ.get("IICLL_CACHE") or platformdirs.user_cache_dir("iicll")
-        return Path(root).expanduser() / f"rotations-{digest.hexdigest()[:32]}.csv"
+        return cache_folder() / f"rotations-{digest.hexdigest()[:32]}.csv"

@@ -70,7 +70,7 @@ async def test_naming_batches_match_the_oracle(tiny, family, stimuli):
 
 
 @pytest.mark.parametrize(("family", "stimuli"), [("llama", COLORS), ("gemma-vision", SQUARES)])
-async def test_the_bfloat16_kernel_is_exact_when_given_float32(tiny, monkeypatch, family, stimuli):
+async def test_the_cpu_kernel_is_exact_in_small_blocks(tiny, monkeypatch, family, stimuli):
     # Blocks this small end inside images.
     monkeypatch.setattr(attention, "kernels_for", lambda query: evolve(kernels.PRODUCTS, block=7))
     agent, lesson = agent_of(tiny(family)), lesson_of(NESTED, stimuli=stimuli)
