@@ -9,6 +9,7 @@ import sqlite3
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from simulation import Chains, Scoring, Study, run
 from simulation.scoring.ruler import Ruler
 
 SIZES = [2, 3, 4, 6, 14]
-PLAIN_SAMPLE = 2  # replicates; the plain script's chains are independent, so its time is proportional
+PLAIN_SAMPLE = 3  # replicates; the plain script's chains are independent, so its time is proportional
 
 
 def timed_run(study, **options):
@@ -47,11 +48,23 @@ def information(joint):
     return (joint[seen] * np.log2(joint[seen] / expected[seen])).sum()
 
 
-def plain_chains(ruler):
-    """What a researcher would write. It does less than `run`: no gNID, convexity or rotation analysis."""
+def plain_convexity(labels, points):
+    from scipy.spatial import Delaunay, QhullError
+
+    total = 0
+    for word in np.unique(labels):
+        inside = size = (members := labels == word).sum()
+        with suppress(QhullError):  # a flat hull
+            inside = (members | (Delaunay(points[members]).find_simplex(points) >= 0)).sum()
+        total += size * size / inside
+    return total / len(labels)
+
+
+def plain_chains(ruler, complete):
+    """Seconds a chain, as a researcher would write it. If `complete`, with convexity and rotations too."""
     from sklearn.neighbors import KNeighborsClassifier
 
-    bound, need, colors = ruler.bound, ruler.need, ruler.geometry.colors
+    bound, need, geometry = ruler.bound, ruler.need, ruler.geometry
     languages = [encoder.argmax(axis=1) for reference in ruler.references for encoder in reference.encoders]
 
     def alignment(ours, theirs):
@@ -60,31 +73,36 @@ def plain_chains(ruler):
         entropies = [-(p[p > 0] * np.log2(p[p > 0])).sum() for p in (joint.sum(axis=0), joint.sum(axis=1))]
         return information(joint) / max(*entropies, 1e-12)
 
-    rng, start = np.random.default_rng(0), time.perf_counter()
+    def store(labels, convexity=None):
+        joint = np.eye(labels.max() + 1)[labels] * need[:, None]
+        complexity, accuracy = information(joint), information(joint.T @ bound.meanings)
+        losses = (complexity - bound.complexity) / bound.betas - accuracy + bound.accuracy
+        scores = [alignment(labels, other) for other in (bound.mode_maps[losses.argmin()], *languages)]
+        row = (labels.tobytes(), losses.min(), scores[0], np.mean(scores[1:]), convexity)
+        db.execute("INSERT INTO systems VALUES (?, ?, ?, ?, ?)", row)
+
+    rng, colors, start = np.random.default_rng(0), geometry.colors, time.perf_counter()
     with tempfile.TemporaryDirectory() as folder, sqlite3.connect(Path(folder) / "plain.sqlite") as db:
-        db.execute("CREATE TABLE systems (labels, loss, ib, wcs)")
+        db.execute("CREATE TABLE systems (labels, loss, ib, wcs, convexity)")
         for size in SIZES * PLAIN_SAMPLE:
             labels = rng.permutation(len(need)) % size
             for generation in range(14):
                 if generation:
                     taught = rng.choice(len(need), 6 * size, replace=False)
                     labels = KNeighborsClassifier(1).fit(colors[taught], labels[taught]).predict(colors)
-                joint = np.eye(size)[labels] * need[:, None]
-                complexity, accuracy = information(joint), information(joint.T @ bound.meanings)
-                losses = (complexity - bound.complexity) / bound.betas - accuracy + bound.accuracy
-                scores = [
-                    alignment(labels, other) for other in (bound.mode_maps[losses.argmin()], *languages)
-                ]
-                row = (labels.tobytes(), losses.min(), scores[0], np.mean(scores[1:]))
-                db.execute("INSERT INTO systems VALUES (?, ?, ?, ?)", row)
+                store(labels, complete and plain_convexity(labels, geometry.coordinates))
+            for sources in geometry.rotations if complete else ():
+                store(labels[sources])
     return (time.perf_counter() - start) / (PLAIN_SAMPLE * len(SIZES))
 
 
 def chains():
-    plain = 1000 * plain_chains(Ruler.of_domain(WCSColors(), Scoring()))
+    ruler = Ruler.of_domain(WCSColors(), Scoring())
+    plain = {complete: 1000 * plain_chains(ruler, complete) for complete in (True, False)}
     small, large = (in_new_process(baseline_chains, count) for count in (1000, 10_000))
-    print(f"A plain script, 1,000 chains: {plain:.0f} s")
-    print(f"1,000 chains: {small[0]:.1f} s ({plain / small[0]:.1f} times faster), {small[1]:.2f} GB")
+    print(f"1,000 chains: {small[0]:.1f} s, {small[1]:.2f} GB")
+    for complete, name in ((True, "with convexity and rotations"), (False, "with loss and alignments only")):
+        print(f"  a plain script {name}: {plain[complete]:.0f} s ({plain[complete] / small[0]:.1f}x)")
     print(f"10,000 chains: {large[0]:.1f} s ({large[0] / small[0]:.1f} times as long), {large[1]:.2f} GB")
 
 

@@ -160,7 +160,9 @@ def _modes(encoders: Floats) -> Integers:
     top = encoders >= np.take_along_axis(encoders, modes[:, :, None], axis=2) - TIE
     tied = np.count_nonzero(top, axis=2) > 1
     for system in np.flatnonzero(tied.any(axis=1)):
-        ranking = _ranking(encoders[system])
+        # Only the words that come top somewhere need ranking, and a language has many that never do.
+        rivals = np.flatnonzero(top[system].any(axis=0))
+        ranking = rivals[_ranking(encoders[system][:, rivals])]
         modes[system] = ranking[top[system][:, ranking].argmax(axis=1)]
     return modes
 
@@ -169,7 +171,8 @@ def _ranking(encoder: Floats) -> Integers:
     """Words in the order in which they win ties: by total, then stimulus by stimulus."""
     keys = np.vstack([encoder[::-1], encoder.sum(axis=0)])
     # Rounded at a power of two, so that no decimal or small fraction lies on the edge of a step.
-    return np.lexsort(-np.rint(keys * 2.0**30))
+    keys = -np.rint(keys * 2.0**30)
+    return keys[-1].argsort() if len(set(keys[-1].tolist())) == len(keys[-1]) else np.lexsort(keys)
 
 
 def mode_map(systems: ArrayLike) -> Integers:

@@ -1,15 +1,18 @@
 """What systems are measured with: a need, meanings, their bound, and human references."""
 
 import math
+import os
 import warnings
 from collections.abc import Iterator
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from attrs import asdict, frozen
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 import metrics
 from domains import Domain, Geometry, InputError, Reference, WCSColors, load_reference, need_of
@@ -20,6 +23,9 @@ from simulation.store.schema import to_npz
 from simulation.study import Scoring
 
 SHUFFLES = 39
+# NumPy frees the interpreter for most of the scoring, so a few threads help.
+THREADS = min(os.cpu_count() or 1, 4)
+CELLS_WORTH_A_THREAD = 100_000
 
 
 @frozen(eq=False, slots=False, kw_only=True)
@@ -125,11 +131,22 @@ class Ruler:
 
     def score(self, systems: NDArray[Any], brief: bool = False) -> dict[str, NDArray[Any]]:
         """The scores of hard (S, n) or soft (S, n, w) systems; if `brief`, loss and alignments only."""
-        efficiency = metrics.efficiency(systems, self.bound, self.fit, gnid=not brief)
+        shares = min(THREADS, systems.size // CELLS_WORTH_A_THREAD)
+        score = partial(self._score, self.bound, self._modes, brief)
+        if shares < 2:
+            return score(systems)
+        with threadpool_limits(1), ThreadPoolExecutor(shares) as pool:
+            parts = list(pool.map(score, np.array_split(systems, shares)))
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _score(
+        self, bound: metrics.Bound, reference_modes: list[Integers], brief: bool, systems: NDArray[Any]
+    ) -> dict[str, NDArray[Any]]:
+        efficiency = metrics.efficiency(systems, bound, self.fit, gnid=not brief)
         columns = asdict(efficiency, recurse=False)
         collapsed = columns.pop("collapsed")
         nearest = np.full(len(systems), None)
-        for reference, modes in zip(self.references, self._modes, strict=True):
+        for reference, modes in zip(self.references, reference_modes, strict=True):
             alignments = metrics.alignments(systems, modes, self.need)
             columns[f"{reference.name}_alignment"] = alignments.mean(axis=1)
             if reference.name == "wcs":
