@@ -133,7 +133,7 @@ def trials():
 
 
 def cluster():
-    study = busy_study(3_000_000, vocabulary_sizes=[2], replicates=4, generations=1)
+    study = busy_study(3_000_000, vocabulary_sizes=[2], replicates=4, generations=2)
     study.agents["a"].cpus = os.cpu_count() // 2
     alone, spread = timed_run(study), timed_run(study, cluster="local")
     assert alone[2] == spread[2]

@@ -12,9 +12,8 @@ from ray.exceptions import RayError, RayTaskError
 
 from agents import Agent, AgentStopped, Briefing, Choice, Context, Lesson, Place, Trial
 from domains import InputError
-from simulation.cluster.worker import Request, Worker
+from simulation.cluster.worker import RETRIES, Request, Worker
 
-RETRIES = 3
 # Ray queues an actor's calls past this many, and a queued call may be the one that frees a prefix.
 CALLS_AT_ONCE = 10_000
 
@@ -48,7 +47,6 @@ class RemoteAgent(Agent):
             num_cpus=agent.cpus,
             num_gpus=agent.gpus,
             max_restarts=-1,
-            max_task_retries=RETRIES,
             max_concurrency=CALLS_AT_ONCE,
         )
         parcel = ray.cloudpickle.dumps((agent, self._briefing))

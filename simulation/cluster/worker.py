@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from attrs import frozen
-from ray import cloudpickle
+from ray import cloudpickle, method
 
 from agents import Choice, Lesson, Place, Trial, Turn, Usage
 from agents.trials import Phase
@@ -16,6 +16,8 @@ from simulation.conditions import plain
 from simulation.context import Resources
 from simulation.events import logging_to
 from simulation.plugins import blaming
+
+RETRIES = 3
 
 
 @frozen(eq=False)
@@ -71,6 +73,7 @@ class Worker:
         await stack.enter_async_context(self._agent.learning(lesson))
         return lesson, stack
 
+    @method(max_task_retries=RETRIES)
     async def answer(self, request: Request) -> tuple[Sequence[Choice], dict[str, Any]]:
         await self.ready()
         agent, items = self._agent, self._briefing.stimuli.items
