@@ -128,7 +128,8 @@ def read_sheet(
     if not isinstance(path, str | Path):
         raise InputError(f"A table is given by its path, not as a {type(path).__name__}. Save it as CSV.")
     path = Path(path)
-    text, wanted = composed(read_text(path)), set(map(fold, columns))
+    text = composed(read_text(path)).replace("\N{NO-BREAK SPACE}", " ")
+    wanted = set(map(fold, columns))
     heads = [
         (line, separator, cells)
         for separator in SEPARATORS

@@ -96,7 +96,7 @@ def test_text_survives_being_guarded_written_and_read(tmp_path_factory, text):
     text, path = composed(text).strip() or "=1+1", tmp_path_factory.getbasetemp() / "guarded.csv"
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([["key", "label"], ["k", guard(text)]])
-    assert read_sheet(path, ["key", "label"]).texts("label") == [text]
+    assert read_sheet(path, ["key", "label"]).texts("label") == [text.replace("\xa0", " ")]
 
 
 def test_a_need_table_covers_each_stimulus_once(write):
@@ -108,7 +108,7 @@ def test_a_need_table_covers_each_stimulus_once(write):
 def test_a_table_shows_text_or_images_and_scores_by_other_columns(write, tmp_path):
     Image.new("RGB", (4, 4), "red").save(tmp_path / "red.png")
     Image.new("RGBA", (4, 4), (0, 0, 0, 0)).save(tmp_path / "clear.png")
-    path = write('name,word,file,x,z\na,"café, noir",red.png,1,7\nb,猫,clear.png,2,9\n')
+    path = write('name,word,file,x,z\na,"café,\xa0noir",red.png,1,7\nb,猫,clear.png,2,9\n')
     domain = TableDomain(
         path, id="name", features=["x"], coordinates=["z"], text="word", image="file", sigma=1
     )
