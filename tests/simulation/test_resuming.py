@@ -12,8 +12,12 @@ from tests.learners import Line, Paid, Reader, Spy, Wanderer, quick, small_study
 def test_a_finished_run_calls_no_agent(tmp_path):
     class Untouchable(Spy):
         def __getattribute__(self, name):
-            assert not (finished and name in ("prepare", "running", "learning", "choose", "choose_batch"))
-            return super().__getattribute__(name)
+            async def called(*_):
+                pytest.fail(f"{name} was called")
+
+            assert not (finished and name in ("running", "learning"))
+            is_work = name in ("prepare", "choose", "choose_batch")
+            return called if finished and is_work else super().__getattribute__(name)
 
     finished = False
     first = quick(small_study({"a": Untouchable()}), tmp_path).trials

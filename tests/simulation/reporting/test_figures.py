@@ -180,6 +180,7 @@ def test_domains_without_a_grid_are_scattered(make_run, tiles, known):
         steps = np.arange(16.0)
         coordinates = {"line": steps, "cloud": np.outer(steps, [1, 2, 3]), "similarity": None}[known]
         similarity = np.exp(-abs(steps[:, None] - steps) / 8) if known == "similarity" else None
+        sigma = tiles.sigma if similarity is None else None
 
         def feature_values(self, show):
             return self.steps
