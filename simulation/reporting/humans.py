@@ -38,9 +38,12 @@ class Humans:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """For human chains, means by generation over the chains that reached it."""
-        table = self.table.rename(columns={"chain": "replicate"})
-        return summaries.summarize(table.assign(agent=self.reference.name, vocabulary_size=0))
+        """For human chains, means by generation. One that has ended keeps its last system, as ours do:
+        those that end first are the ones that settled, so dropping them would make people look worse."""
+        name = self.reference.name
+        table = self.table.rename(columns={"chain": "replicate"}).assign(agent=name, vocabulary_size=0)
+        until = {(name, 0, chain): table["generation"].max() for chain in table["replicate"].unique()}
+        return summaries.summarize(summaries.carry_forward(table, until))
 
     @cached_property
     def rotations(self) -> pd.DataFrame:

@@ -164,10 +164,11 @@ def test_rotation_examples_move_right(color_chains):
 
 
 def test_human_chains_run_beside_the_agents(make_run, public_data):
-    circles = make_run(domain=ShepardCircles(), chains=Chains(replicates=2, generations=3))
+    circles = make_run(domain=ShepardCircles(), chains=Chains(replicates=2, generations=34))
     people = score("carr2020")
     drawn = line(reporting.plot_curves(circles)[0], "Human chains")
-    assert_allclose(drawn[:, 1], people.groupby("generation")["efficiency_loss"].mean()[:4])
+    assert_allclose(drawn[:11, 1], people.groupby("generation")["efficiency_loss"].mean()[:11])
+    assert drawn[34, 1] == pytest.approx(0.233, abs=0.002)  # all 12 last systems, not the longest chain's
     paths = reporting.plot_trajectories(circles)[0].collections[0].get_segments()
     assert len(paths) == 12
     assert_allclose(np.concatenate(paths), people[PLANE])
