@@ -12,6 +12,7 @@ from os import fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import structlog
 from attrs import define, field, frozen
 
 from agents.base import Tag
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from agents.local.lengths import Lengths
     from agents.local.worker import Worker
     from agents.local.workspace import Workspace
+
+log = structlog.get_logger()
 
 DTYPES = ("auto", "float32", "bfloat16", "float16")
 # Part of what fixes a trial's rounding, so it is no setting.
@@ -176,6 +179,8 @@ class LogProbAgent(LanguageAgent):
         fault = await worker.fault(found.picture_tokens > 0)
         context.record("device", found.device)
         context.record("scoring_path", f"plain ({fault})" if fault else "fast")
+        if fault:
+            log.warning("each label takes a pass of its own, which is exact but much slower", cause=fault)
         reader = await worker.thread.call(
             partial(Reader, worker.network.checkpoint, self.wording, found.chat)
         )

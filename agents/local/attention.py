@@ -8,12 +8,15 @@ from typing import Any
 
 from attrs import frozen
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface
 
 from agents.local.kernels import Kernels, kernels_for
 from agents.local.steps import Step, bias_of
 
 NAME = "iicll"
+# Not cuDNN's, which builds a plan for each new shape: the keys' length changes with nearly every trial.
+_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Unsupported(Exception):
@@ -84,14 +87,17 @@ class Pass:
         """Take the model's attention calls. Not every model hands an extra argument down to them."""
         token = _CURRENT.set(self)
         try:
-            yield
+            with sdpa_kernel(_BACKENDS):
+                yield
         finally:
             _CURRENT.reset(token)
 
-    def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None) -> Tensor:
         """(rows, heads, width) from one layer's queries (heads, rows, width) and new keys and values."""
         layer, kernels = self.layers_done, kernels_for(query)
-        window = self._windows[layer]
+        # A check's prompt is too short to show which of the two the stock pass goes by.
+        if window != self._windows[layer]:
+            raise Unsupported("its layers and its configuration disagree on the sliding window")
         self.layers_done += 1
         # Nothing reads the last layer's output at the other rows.
         is_last = self.layers_done == len(self._windows)
@@ -122,8 +128,8 @@ def _attention(
     for name in ("attention_mask", "softcap", "s_aux", "position_bias"):
         if extras.get(name) is not None:
             raise Unsupported(f"its attention takes {name}")
-    scale = options.get("scaling") or query.shape[-1] ** -0.5
-    return _CURRENT.get().attend(query[0], key[0], value[0], scale)[None], None
+    scale, window = options.get("scaling") or query.shape[-1] ** -0.5, options.get("sliding_window") or None
+    return _CURRENT.get().attend(query[0], key[0], value[0], scale, window)[None], None
 
 
 # With no mask function under the same name, transformers builds no mask.

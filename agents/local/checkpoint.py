@@ -98,6 +98,9 @@ class Checkpoint:
         # transformers fills a missing tensor with random numbers, and only warns.
         if missing := sorted(report["missing_keys"]):
             raise AgentStopped(f"{self.name} lacks weights for {listed(missing, 4)}.")
+        # Spilled weights would cross to the GPU again on every pass, for days.
+        if device == "cuda" and {"cpu", "disk"} & set(getattr(model, "hf_device_map", {}).values()):
+            raise AgentStopped(f"{self.name} does not fit in the memory of the visible GPUs, as {dtype}.")
         return model.eval()
 
     def _load(self, kind: Any, **options: Any) -> Any:

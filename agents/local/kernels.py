@@ -12,8 +12,9 @@ from torch.nn.functional import pad, scaled_dot_product_attention
 from agents.local.cpu import product
 
 _LOG2_E = math.log2(math.e)
-# Far enough inside 2^127 that no weight which matters, or its product with a value, is lost.
-_SAFE_TOTAL = 2.0**90
+# In float32, far enough inside 2^127 that no weight which matters, or its product with a value, is lost.
+# In bfloat16, rounding larger scores, such as Qwen's biases give, would blur the differences between keys.
+_SAFE_TOTAL = {torch.float32: 2.0**90, torch.bfloat16: 2.0**24}
 
 
 @frozen
@@ -34,27 +35,30 @@ def _folded(query: Tensor, key: Tensor) -> Tensor:
     return query.reshape(len(key), -1, query.shape[2])
 
 
+def _scores(rows: Tensor, keys: Tensor, scale: float, bias: Tensor) -> Tensor:
+    """Masked scores, as exponents of two."""
+    scores = product(rows, keys, scale * _LOG2_E)
+    scores.view(-1, len(bias), keys.shape[1])[..., -bias.shape[1] :].add_(bias)
+    return scores
+
+
 def _products(query: Tensor, key: Tensor, value: Tensor, scale: float, bias: Tensor) -> Tensor:
     """Two matrix products a head, around powers of two that are normalised only afterwards.
 
-    float32 and bfloat16 have such a range that a softmax's search for each row's maximum is seldom needed.
+    Most heads' scores are small, and need no search for each row's maximum.
     """
-    rows = _folded(query, key)
-    for shifted in (False, True):
-        outputs, totals = [], []
-        # One head at a time: its scores stay in the processor's cache, and `bmm` would copy a slice of ours.
-        for own, keys, values in zip(rows, key.mT, value, strict=True):
-            scores = product(own, keys, scale * _LOG2_E)
-            scores.view(-1, len(bias), key.shape[1])[..., -bias.shape[1] :].add_(bias)
-            if shifted:
-                scores -= scores.amax(-1, keepdim=True)
-            totals.append(scores.exp2_().sum(-1, keepdim=True))
-            outputs.append(product(scores, values))
-        total = torch.cat(totals)
-        least, most = total.aminmax()
-        if least.item() > 1 / _SAFE_TOTAL and most.item() < _SAFE_TOTAL:
-            break
-    return torch.cat(outputs).div_(total).view(*query.shape[:2], -1)
+    outputs, safe = [], _SAFE_TOTAL[query.dtype]
+    # One head at a time: its scores stay in the processor's cache, and `bmm` would copy a slice of ours.
+    for rows, keys, values in zip(_folded(query, key), key.mT, value, strict=True):
+        weights = _scores(rows, keys, scale, bias).exp2_()
+        totals = weights.sum(-1, keepdim=True)
+        least, most = totals.aminmax()
+        if not (least.item() > 1 / safe and most.item() < safe):
+            scores = _scores(rows.float(), keys.float(), scale, bias)
+            weights = scores.sub_(scores.amax(-1, keepdim=True)).exp2_().to(values)
+            totals = weights.sum(-1, keepdim=True)
+        outputs.append(product(weights, values).div_(totals))
+    return torch.cat(outputs).view(*query.shape[:2], -1)
 
 
 def _fused_masked(query: Tensor, key: Tensor, value: Tensor, scale: float, bias: Tensor) -> Tensor:

@@ -66,7 +66,8 @@ class Network:
                 tokens,
                 inputs_embeds=torch.cat([self._embed(step) for step in steps])[None],
                 position_ids=torch.cat([self._positions(step) for step in steps], -1).to(self.model.device),
-                logits_to_keep=wanted,
+                # accelerate would move a tensor to the first GPU, and the last one cannot index with that.
+                logits_to_keep=current.wanted,
             )
         if current.layers_done != len(windows) or len(logits) != len(wanted):
             raise Unsupported("it does not use the attention interface in every layer")
@@ -92,7 +93,7 @@ class Network:
         self._attend_with(self._stock)
         with quietly():
             logits = self._logits(torch.from_numpy(label), input_ids=ids, **inputs)[-len(label) :]
-        return float(logits.log_softmax(-1)[range(len(label)), label.tolist()].double().sum())
+        return float(logits.log_softmax(-1)[range(len(label)), label.tolist()].cpu().double().sum())
 
     def _attend_with(self, name: str) -> None:
         if self._config._attn_implementation != name:

@@ -45,7 +45,8 @@ class Worker:
         self.thread, self.network = thread, network
         pace = hardware.pace_of(device)
         self.gate = Gate(pace.generations)
-        self._tokens, self._shares = pace.tokens, pace.tokens > 0
+        self._tokens = self._most_tokens = pace.tokens
+        self._shares = pace.tokens > 0
         self._faults: dict[bool, str | None] = {}
         self._jobs: list[_Job] = []
         self._pump: asyncio.Task[None] | None = None
@@ -137,6 +138,8 @@ class Worker:
             for job, _ in waiting:
                 self._fail(job, error)
             return
+        # A shortage of memory may pass, so try a little more each time.
+        self._tokens = min(self._tokens + self._tokens // 64 + 1, self._most_tokens)
         for (job, step), score in zip(waiting, scores, strict=True):
             job.steps.remove(step)
             job.scores = [*(job.scores or []), score]

@@ -121,6 +121,7 @@ FAMILIES = {
     "gemma-vision": (_gemma_vision, GEMMA, True),
     "qwen-vision": (_qwen_vision, QWEN_VL, False),
     "bloom": (lambda: tf.BloomConfig(vocab_size=512, hidden_size=32, initializer_range=0.2), None, False),
+    "stray-window": (lambda: tf.LlamaConfig(**SHAPE, sliding_window=128), LLAMA, True),
     "hybrid": (lambda: tf.Lfm2Config(**SHAPE, full_attn_idxs=[1]), None, True),
 }
 

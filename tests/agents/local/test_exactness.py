@@ -119,7 +119,7 @@ async def test_one_bos_reaches_a_model_that_wants_one(tiny, family, count):
     assert seen.count(ID["<bos>"]) == seen[:1].count(ID["<bos>"]) == count
 
 
-@pytest.mark.parametrize("family", ["bloom", "hybrid"])
+@pytest.mark.parametrize("family", ["bloom", "hybrid", "stray-window"])
 async def test_an_unfamiliar_architecture_takes_the_plain_path(tiny, family):
     agent, lesson = agent_of(tiny(family)), lesson_of(NESTED)
     async with running(agent, lesson) as context:

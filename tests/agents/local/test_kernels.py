@@ -7,15 +7,13 @@ torch = pytest.importorskip("torch")
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.05)])
 @pytest.mark.parametrize("offset", [0, 40, -40, 300, -300])
-def test_scores_too_large_or_small_to_exponentiate_are_shifted(dtype, tolerance, offset):
+def test_scores_too_large_or_small_to_round_or_exponentiate_are_shifted(dtype, tolerance, offset):
     from agents.local.kernels import PRODUCTS
 
     generator = torch.Generator().manual_seed(0)
     query, key, value = (
         torch.randn(heads, n, 8, generator=generator) for heads, n in ((4, 5), (2, 9), (2, 9))
     )
-    if dtype == "bfloat16" and offset:
-        key *= 0  # rounding a large score would swamp the differences between keys
     query[..., 0], key[..., 0] = 2 * offset, 1
     query, key, value = (tensor.to(getattr(torch, dtype)) for tensor in (query, key, value))
     bias = torch.full((5, 9), -torch.inf).triu(5)
