@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any, Protocol, TypeVar
 
 from attrs import Factory, define, field, frozen
-from attrs.validators import ge
+from attrs.validators import ge, optional
 
 from agents.trials import Lesson, Trial
 from domains import Stimuli
@@ -47,7 +47,7 @@ class Prices:
 
     input: float = field(validator=ge(0))
     output: float = field(validator=ge(0))
-    cached: float | None = None
+    cached: float | None = field(default=None, validator=optional(ge(0)))
 
     def cost(self, usage: Usage) -> float:
         cached = self.input if self.cached is None else self.cached

@@ -29,7 +29,7 @@ class Meter:
 
     def __init__(self, visible: bool) -> None:
         console = Console(stderr=True)
-        self._visible = visible
+        self.visible = visible
         self._bars = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
@@ -56,7 +56,7 @@ class Meter:
     def add(self, name: str, trials: int, caveat: str) -> None:
         self._tasks[name] = self._bars.add_task(name, total=trials, visible=len(self._tasks) < 8)
         self._left[name] = trials
-        if caveat and self._visible:
+        if caveat and self.visible:
             say(f"{name}: {caveat}", error=True)
 
     def advance(self, name: str, trials: int) -> None:

@@ -82,7 +82,7 @@ class Launch(ExitStack):
 
     async def run(self) -> None:
         """Run until all is done or stopped. An error met on the way is left in `failure`."""
-        with logging_to(self.folder / "events.jsonl"):
+        with logging_to(self.folder / "events.jsonl", echo=self._meter.visible):
             ready = await self._prepare()
             if self._interrupted:
                 return

@@ -1,14 +1,16 @@
 """What a study will take, found without spending anything."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from attrs import Factory, define
 
 from agents import AgentStopped, Briefing, ChainStopped, LanguageAgent, Lesson, Message, Trial, Usage
+from agents.hosted.base import HostedAgent
 from domains import InputError
 from domains.data import MissingData
-from simulation.conditions import Condition, conditions_of
+from simulation.conditions import Condition, conditions_of, plain
 from simulation.config import as_study
 from simulation.context import Ledger, Resources, RunContext
 from simulation.events import logging_to
@@ -63,11 +65,13 @@ def plan(study: Study | str | Path, *, agents: Sequence[str] = (), probe: bool =
         result.notes.append(f"Not checked: the public data. {error}")
 
     async def visit() -> None:
+        ledger = Ledger(study.budget) if probe else None
         with logging_to(None):
             for condition in conditions:
-                await _visit(study, procedure, condition, probe, result)
+                await _visit(procedure, condition, ledger, result)
 
     block_on(visit())
+    _time(result.forecasts, conditions)
     paid = [forecast for forecast, c in zip(result.forecasts, conditions, strict=True) if c.agent.paid]
     for name, limit, total in (
         ("max_calls", study.budget.max_calls, sum(forecast.calls for forecast in paid)),
@@ -80,7 +84,22 @@ def plan(study: Study | str | Path, *, agents: Sequence[str] = (), probe: bool =
     return result
 
 
-async def _visit(study: Study, procedure: Procedure, condition: Condition, probe: bool, result: Plan) -> None:
+def _time(forecasts: Sequence[Forecast], conditions: Sequence[Condition]) -> None:
+    """Agents at one endpoint share the strictest of their limits, so they finish together."""
+    sharing = defaultdict(list)
+    for forecast, condition in zip(forecasts, conditions, strict=True):
+        if isinstance(agent := condition.agent, HostedAgent):
+            sharing[agent.endpoint].append((forecast, agent))
+    for group in sharing.values():
+        calls, tokens = sum(f.calls for f, _ in group), sum(f.usage.input for f, _ in group if f.usage)
+        loads = [(calls, a.requests_per_minute) for _, a in group]
+        loads += [(tokens, a.tokens_per_minute) for _, a in group]
+        for forecast, _ in group:
+            forecast.seconds = max((60 * amount / limit for amount, limit in loads if limit), default=None)
+
+
+async def _visit(procedure: Procedure, condition: Condition, probe: Ledger | None, result: Plan) -> None:
+    """`probe` is the budget that all the probes share, if there are to be any."""
     agent = condition.agent
     briefing = condition.briefing(procedure, planning=not probe)
     chat = True
@@ -97,7 +116,7 @@ async def _visit(study: Study, procedure: Procedure, condition: Condition, probe
     result.notes += [f"{condition.name}: {agent.caveat}"] if agent.caveat else []
     forecast = _forecast(procedure, condition, briefing, chat)
     if probe:
-        forecast.probe = await _probe(study, procedure, condition, briefing.lessons[0])
+        forecast.probe = await _probe(probe, procedure, condition, briefing.lessons[0])
     result.forecasts.append(forecast)
 
 
@@ -116,7 +135,7 @@ def _forecast(procedure: Procedure, condition: Condition, briefing: Briefing, ch
     if not isinstance(agent, LanguageAgent):
         return forecast
     turns = sum(len(condition.memory.recall(range(position))) for position in range(len(procedure.ids)))
-    tokens = 0.0
+    tokens = longest = 0.0
     for lesson in briefing.lessons[: len(sizes)]:
         bare, full = (
             agent.estimate_tokens(agent.wording.messages(_trial(procedure, lesson, count)))
@@ -125,24 +144,25 @@ def _forecast(procedure: Procedure, condition: Condition, briefing: Briefing, ch
         tokens += bare * procedure.trials(len(lesson.labels)) + turns * (full - bare) / max(
             briefing.history, 1
         )
-    forecast.usage = usage = Usage(round(repeats * tokens), calls * TOKENS_PER_ANSWER * agent.paid)
+        longest = max(longest, full)
+    tokens = repeats * tokens + agent.setup_calls * longest
+    forecast.usage = usage = Usage(round(tokens), calls * TOKENS_PER_ANSWER * agent.paid)
     forecast.cost = condition.prices.cost(usage) if condition.prices else None
-    limits = (getattr(agent, "requests_per_minute", None), getattr(agent, "tokens_per_minute", None))
-    times = [60 * amount / limit for amount, limit in zip((calls, usage.input), limits, strict=True) if limit]
-    forecast.seconds = max(times, default=None)
     sample = _trial(procedure, briefing.lessons[0], min(briefing.history, 1))
     forecast.prompt = messages_as_sent(agent.wording, sample, chat)
     return forecast
 
 
-async def _probe(study: Study, procedure: Procedure, condition: Condition, lesson: Lesson) -> str:
+async def _probe(ledger: Ledger, procedure: Procedure, condition: Condition, lesson: Lesson) -> str:
     agent = condition.agent
     writer = Writer(":memory:", lambda _: None)
     writer.start()
     try:
         async with Resources() as resources:
-            record = ConditionRecord(id=0, name=condition.name, identity={})
-            context = RunContext(record, writer, Ledger(study.budget), resources)
+            record = ConditionRecord(
+                id=0, name=condition.name, identity={}, free=plain({"prices": condition.prices})
+            )
+            context = RunContext(record, writer, ledger, resources)
             with blaming(type(agent)):
                 async with agent.running(context), agent.learning(lesson):
                     choice = await agent.choose(_trial(procedure, lesson, 0))

@@ -58,7 +58,7 @@ class HostedAgent(LanguageAgent):
     """The variables that hold the provider's key, which goes to no address outside its domain."""
 
     def __attrs_post_init__(self) -> None:
-        self._recorded_version: str | None = None
+        self._recorded: Mapping[str, Any] = {}
         self._session: Session | None = None
 
     @property
@@ -88,7 +88,7 @@ class HostedAgent(LanguageAgent):
         return read_key(self.provider_keys if self.is_at_provider else ())
 
     async def prepare(self, briefing: Briefing) -> Mapping[str, Any]:
-        self._recorded_version = briefing.recorded.get("model_version")
+        self._recorded = briefing.recorded
         try:
             self.key()
         except InputError as error:
@@ -108,7 +108,7 @@ class HostedAgent(LanguageAgent):
             open_client(self.base_url, self.timeout, limiter) as client,
             self.connect(client, key) as send,
         ):
-            self._session = Session(self, context, limiter, send, key, self._recorded_version)
+            self._session = Session(self, context, limiter, send, key, self._recorded)
             try:
                 await self.check_server(self._session)
                 yield

@@ -1,6 +1,7 @@
 """Gemini, through Google's SDK."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Hashable, Mapping
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, get_args
@@ -11,7 +12,7 @@ from attrs.validators import ge, in_, optional
 from agents.context import Briefing, Usage
 from agents.hosted.base import LIMIT, TEMPERATURE, TOP_P, HostedAgent
 from agents.hosted.exchange import Action, Reply, Request, Result, Send, from_json
-from agents.hosted.keys import Key
+from agents.hosted.keys import Key, is_under
 from agents.prompts import Part
 from domains import InputError
 
@@ -88,6 +89,17 @@ class GeminiAgent(HostedAgent):
         return Key() if self._uses_account else super().key()
 
     async def prepare(self, briefing: Briefing) -> Mapping[str, Any]:
+        # The SDK would send the provider's key or token to the address in this variable.
+        variable = "GOOGLE_VERTEX_BASE_URL" if self.vertexai else "GOOGLE_GEMINI_BASE_URL"
+        if (
+            not self.base_url
+            and (url := os.environ.get(variable))
+            and not is_under(url, self.provider_domain)
+        ):
+            raise InputError(
+                f"{variable} points outside {self.provider_domain}. "
+                "Unset it, or put the address in base_url and name its key in api_key_env."
+            )
         if self._uses_account and briefing.planning:
             briefing.unchecked.append("Google's application default credentials were not looked up.")
         elif self._uses_account:

@@ -22,7 +22,10 @@ class Key:
     def hide(self, text: str) -> str:
         """Blank the key, and any Google access token, in a server's words, which may echo them."""
         text = re.sub(r"ya29\.[\w.-]+", "[key]", text)
-        return text.replace(self.value, "[key]") if self.value else text
+        if not self.value:
+            return text
+        # Some servers' JSON escapes a slash.
+        return text.replace(self.value, "[key]").replace(self.value.replace("/", "\\/"), "[key]")
 
 
 def read_key(names: Sequence[str]) -> Key:

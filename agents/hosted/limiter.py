@@ -17,6 +17,12 @@ DOOR_MARGIN = 1.025
 CATCH_UP = 0.25
 
 
+async def _sleep_until(moment: Callable[[], float]) -> None:
+    # A pause can move the time on while we sleep.
+    while (early := moment() - time.monotonic()) > 0:  # noqa: ASYNC110
+        await asyncio.sleep(early)
+
+
 class Limiter:
     """Two gates, which every attempt passes.
 
@@ -31,7 +37,7 @@ class Limiter:
         self._throttler: Throttler | None = None
         self._landed = asyncio.Event()
         self._in_flight = self._largest = 0
-        self._due = -math.inf
+        self._due = self._paused_until = -math.inf
 
     def tighten(
         self, requests_per_minute: float | None, tokens_per_minute: float | None, concurrency: int
@@ -46,8 +52,9 @@ class Limiter:
             self._throttler = Throttler(allowance, period, retry_interval=period / 500)
 
     def pause(self, seconds: float) -> None:
-        """Admit nobody for this long."""
-        self._due = max(self._due, time.monotonic() + seconds)
+        """Let nobody through either gate for this long."""
+        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+        self._due = max(self._due, self._paused_until)
 
     @asynccontextmanager
     async def admit(self, weigh: Callable[[], int]) -> AsyncIterator[None]:
@@ -58,9 +65,7 @@ class Limiter:
                 self._landed.clear()
                 await self._landed.wait()
                 ready = time.monotonic()
-            # A pause can move the time on while we sleep.
-            while (early := self._due - time.monotonic()) > 0:  # noqa: ASYNC110
-                await asyncio.sleep(early)
+            await _sleep_until(lambda: self._due)
             self._due = max(self._due, ready, time.monotonic() - CATCH_UP) + self._gap(weigh())
             self._in_flight += 1
         try:
@@ -71,9 +76,10 @@ class Limiter:
 
     async def depart(self) -> None:
         """Wait, if need be, at the last moment before a request is written."""
-        if self._throttler:
-            # The throttler polls and keeps no order, so only one caller at a time may wait on it.
-            async with self._door:
+        # The throttler polls and keeps no order, so only one caller at a time may wait on it.
+        async with self._door:
+            await _sleep_until(lambda: self._paused_until)
+            if self._throttler:
                 await self._throttler.acquire()
 
     def _gap(self, tokens: int) -> float:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 # The prompt does not mention these labels, so only a working constraint can produce one.
 CHECK_PROMPT = Message("user", ("In one short sentence, say what the sea looks like.",))
 CHECK_LABELS = ("Quilp", "Vresk")
-FLAWS = {"stop": None, "content_filter": "blocked"}
+FLAWS = {"stop": None, "eos": None, "content_filter": "blocked"}
 
 
 @define(slots=False, eq=False)

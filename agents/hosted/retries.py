@@ -23,13 +23,17 @@ log = structlog.get_logger()
 
 @define
 class Retries:
-    """The attempts at one question. Faults and unusable replies have an allowance each."""
+    """The attempts at one question. Faults and unusable replies have an allowance each.
+
+    A question that `checks` the server's constraint has none for a reply off the list: one disproves it.
+    """
 
     model: str
     limiter: Limiter
     retries: int
     backoff: float
     has_reached_server: Callable[[], bool]
+    checks: bool
     failures: list[Result] = Factory(list)
 
     def count(self, action: Action) -> int:
@@ -58,7 +62,8 @@ class Retries:
     def _is_spent(self, state: RetryCallState) -> bool:
         faults = self.count(Action.BACK_OFF)
         is_absent = faults >= MOST_UNREACHABLE and not self.has_reached_server()
-        return is_absent or faults > self.retries or self.count(Action.ASK_AGAIN) >= MOST_UNUSABLE
+        most_unusable = 1 if self.checks and self.failures[-1].outcome == "off-list" else MOST_UNUSABLE
+        return is_absent or faults > self.retries or self.count(Action.ASK_AGAIN) >= most_unusable
 
     def _wait(self, state: RetryCallState) -> float:
         last = self.failures[-1]

@@ -1,20 +1,24 @@
 """One agent's calls during a run. Each attempt is paced, booked, sent, checked and closed, here alone."""
 
-from collections.abc import Callable, Sequence
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import structlog
-from attrs import define, evolve
+from attrs import asdict, define, evolve
 
 from agents.context import Context, Usage
+from agents.errors import ChainStopped
 from agents.hosted.exchange import Action, Request, Result, Send
 from agents.hosted.keys import Key
 from agents.hosted.limiter import Limiter
 from agents.hosted.retries import Retries
 from agents.prompts import Message
-from agents.trials import Trial
+from agents.trials import Place, Trial
 
 if TYPE_CHECKING:
     from agents.hosted.base import HostedAgent
@@ -35,14 +39,17 @@ class Forecast:
         scale = self.reported / self.estimated if self.estimated else 1
         return Usage(round(estimate * scale), self.output, self.thinking)
 
-    def learn(self, estimate: int, usage: Usage) -> None:
+    def learn(self, estimate: int, usage: Usage) -> bool:
+        """Whether this bill is the first, or has the longest reply so far."""
+        is_news = not self.estimated or usage.output > self.output or usage.thinking > self.thinking
         self.estimated += estimate
         self.reported += usage.input
         self.output, self.thinking = max(self.output, usage.output), max(self.thinking, usage.thinking)
+        return is_news
 
 
 class Session:
-    """An agent's open connection. `version` is the served model that its stored answers came from."""
+    """An agent's open connection. `recorded` is what earlier launches learned of the served model."""
 
     def __init__(
         self,
@@ -51,20 +58,38 @@ class Session:
         limiter: Limiter,
         send: Send,
         key: Key,
-        version: str | None,
+        recorded: Mapping[str, Any],
     ) -> None:
         self._agent, self._context, self._limiter, self._send = agent, context, limiter, send
-        self._key, self._version = key, version
-        self._forecast = Forecast()
-        self._has_reached_server = False
+        self._key, self._version = key, recorded.get("model_version")
+        self._forecast = Forecast(**recorded.get("usage_forecast", {}))
+        self._has_reached_server = self._has_asked = False
+        self._first = asyncio.Lock()
+        self._second_chances: WeakValueDictionary[Place, asyncio.Lock] = WeakValueDictionary()
+        self._given_up: dict[Place, str] = {}
 
     async def ask(
         self, trial: Trial | None, labels: tuple[str, ...], compose: Callable[[], Sequence[Message]]
     ) -> Result:
         """Get one of `labels`. Thousands may be waiting, so the prompt is composed when its turn comes."""
+        # The first trial goes alone, since the budget cannot guess how long a model thinks before a bill.
+        async with self._first:
+            if not self._has_asked:
+                self._has_asked = trial is not None
+                return await self._ask(trial, labels, compose)
+        return await self._ask(trial, labels, compose)
+
+    async def _ask(
+        self, trial: Trial | None, labels: tuple[str, ...], compose: Callable[[], Sequence[Message]]
+    ) -> Result:
         agent = self._agent
         retries = Retries(
-            agent.model, self._limiter, agent.retries, agent.backoff, lambda: self._has_reached_server
+            agent.model,
+            self._limiter,
+            agent.retries,
+            agent.backoff,
+            lambda: self._has_reached_server,
+            checks=trial is None,
         )
         seeds: list[int] = []
 
@@ -77,9 +102,21 @@ class Session:
             return Request(trial, compose(), labels, seeds[-1] if agent.send_seed else None)
 
         async def attempt() -> Result:
+            # A generation's trials ask again one at a time, or each would pay for all its attempts
+            # before the first gave up.
+            if trial and len(seeds) == retries.count(Action.ASK_AGAIN) == 1:
+                await turn.enter_async_context(self._second_chances.setdefault(trial.place, asyncio.Lock()))
+            if trial and trial.place in self._given_up:
+                raise ChainStopped(self._given_up[trial.place])
             return await self._attempt(cache(request))
 
-        return await retries.run(attempt)
+        async with AsyncExitStack() as turn:
+            try:
+                return await retries.run(attempt)
+            except ChainStopped as reason:
+                if trial:
+                    self._given_up[trial.place] = str(reason)
+                raise
 
     async def _attempt(self, request: Callable[[], Request]) -> Result:
         estimate = cache(lambda: self._agent.estimate_tokens(request().messages))
@@ -92,8 +129,8 @@ class Session:
             finally:
                 self._context.end_call(call, outcome, usage)
         self._has_reached_server |= outcome != "unreachable"
-        if usage and usage.input and request().trial:
-            self._forecast.learn(estimate(), usage)
+        if usage and usage.input and request().trial and self._forecast.learn(estimate(), usage):
+            self._context.record("usage_forecast", asdict(self._forecast))
         return result
 
     def _without_key(self, result: Result) -> Result:

@@ -153,6 +153,13 @@ async def test_vertex_takes_a_key():
     assert server.calls[0].path == "/v1beta1/publishers/google/models/gemini-x:generateContent"
 
 
+@pytest.mark.parametrize("service", ["GEMINI", "VERTEX"])
+async def test_an_address_in_the_sdks_variable_does_not_get_the_providers_key(monkeypatch, service):
+    monkeypatch.setenv(f"GOOGLE_{service}_BASE_URL", "http://127.0.0.1:1")
+    with pytest.raises(InputError, match=f"GOOGLE_{service}_BASE_URL points outside"):
+        await GeminiAgent("gemini-x", vertexai=service == "VERTEX").prepare(briefing(planning=True))
+
+
 @pytest.fixture
 def account(monkeypatch):
     """A Vertex agent on a fake, whose credentials are whatever the test puts in the list."""
@@ -166,6 +173,7 @@ def account(monkeypatch):
     monkeypatch.setattr(google.auth, "default", default)
     with FakeGemini() as server:
         monkeypatch.setenv("GOOGLE_VERTEX_BASE_URL", server.url)
+        monkeypatch.setattr("agents.hosted.gemini.is_under", lambda url, _: url == server.url)
         monkeypatch.setenv("GOOGLE_API_KEY", "not-for-vertex")
         yield GeminiAgent("gemini-x", vertexai=True, location="europe-west4"), server, found
 

@@ -62,7 +62,7 @@ async def test_an_ignored_constraint_is_found_before_any_trial(dialect):
     with FakeOpenAI(dialect="llama.cpp") as server, pytest.raises(InputError, match=f"prose.*{PROSE}"):
         async with running(openai_agent(server, dialect=dialect), notebook):
             pass
-    assert len(notebook.ended) == len(server.calls)
+    assert len(notebook.ended) == len(server.calls) == 1
     assert not notebook.outcomes
 
 

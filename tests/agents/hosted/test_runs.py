@@ -111,6 +111,39 @@ def test_max_cost_is_not_passed(tmp_path):
     assert 3 < sum(call.tokens + 7 for call in server.calls) / 1000 <= 5
 
 
+def test_max_cost_holds_for_a_model_that_thinks_at_length_and_on_running_again(tmp_path):
+    def think(call):
+        response = server.answer(call)
+        response.body["usageMetadata"]["thoughtsTokenCount"] = 2000
+        return response
+
+    with FakeGemini(think, latency=0.05) as server:
+        for _ in range(2):
+            agent = gemini_agent(server, prices=Prices(input=0, output=500))
+            run(small_study(tmp_path, {"a": agent}, Budget(max_cost=3.5), replicates=8), tmp_path / "out")
+            assert len(server.calls) == 3  # each costs a little over 1
+
+
+def test_agents_on_one_model_are_planned_under_one_limit_and_probed_within_one_budget(tmp_path):
+    with FakeGemini() as server:
+        agents = {f"a{rate}": gemini_agent(server, requests_per_minute=rate) for rate in (60, 6000)}
+        study = small_study(tmp_path, agents, Budget(max_calls=1))
+        assert [f.seconds for f in simulation.plan(study).forecasts] == [2 * SMALL_STUDY_TRIALS] * 2
+        with pytest.raises(InputError, match="budget"):
+            simulation.plan(study, probe=True)
+    assert len(server.calls) == 1
+
+
+def test_a_long_wait_is_announced(tmp_path):
+    with FakeGemini() as server:
+        server.script = scripted([server.too_many(600)])
+        with command("plan", write_study(tmp_path, server), "--probe") as process:
+            line = process.stdout.readline()
+            process.kill()
+    assert "trying again" in line
+    assert "http-429" in line
+
+
 def test_one_chain_of_unusable_replies_stops_alone(back_end, tmp_path):
     def refuse_three_words(call):
         return back_end.replies.UNUSABLE[0] if len(call.labels) == 3 else None

@@ -98,10 +98,33 @@ async def test_calls_in_flight_are_capped_across_agents(back_end, server):
 async def test_calls_held_by_the_disk_do_not_arrive_together(back_end, server):
     agent = back_end.agent(server, requests_per_minute=300)
     async with running(agent) as notebook:
+        await agent.choose(trial())
         committed = time.monotonic() + 1.5
         notebook.commit = lambda: asyncio.sleep(committed - time.monotonic())
         await asyncio.gather(*(agent.choose(trial(position)) for position in range(7)))
     assert server.calls[-2].time - committed >= 1
+
+
+async def test_calls_held_by_the_disk_wait_out_a_pause(back_end, server):
+    agent, delays = back_end.agent(server), iter([0, 0.4])
+    async with running(agent) as notebook:
+        await agent.choose(trial())
+        notebook.commit, server.script = (
+            lambda: asyncio.sleep(next(delays, 0)),
+            scripted([server.too_many(1)]),
+        )
+        await asyncio.gather(agent.choose(trial(0)), agent.choose(trial(1)))
+    assert server.calls[-2].time - server.calls[-3].time >= 1
+
+
+async def test_a_generations_trials_do_not_each_pay_for_giving_up(back_end, server):
+    agent = back_end.agent(server)
+    async with running(agent) as notebook:
+        await agent.choose(trial())
+        server.script = lambda call: back_end.replies.UNUSABLE[0]
+        ends = await asyncio.gather(*(agent.choose(trial(p)) for p in range(20)), return_exceptions=True)
+    assert {type(end) for end in ends} == {ChainStopped}
+    assert len(notebook.outcomes) == 1 + 19 + MOST_UNUSABLE
 
 
 async def test_nothing_is_sent_unbooked_and_a_cancelled_call_is_closed(back_end, server):
