@@ -92,8 +92,14 @@ def chains(size, dtype, repeats):
     minicons = theirs("Minicons", (TEXT, dtype), [(turns, labels[:some], log_probs[:some])]) * size / some
     row(f"Chain, k = {size}", dtype, sliding, (*cached_peers(dtype, trials[-repeats - 1 :]), minicons))
     if (size, dtype) == (6, "bfloat16"):
-        strided = mean(ours(TEXT, dtype, size, 50, stride=10)[0][20:])
-        row(f"The same with `stride = 10` ({sliding / strided:.1f}x faster)", dtype, strided)
+        strides(size, dtype)
+
+
+def strides(size, dtype):
+    """Runs of each kind in turn, because a shared machine's speed drifts from one minute to the next."""
+    pairs = [[mean(ours(TEXT, dtype, size, 40, stride=s)[0][20:]) for s in (1, 10)] for _ in range(3)]
+    gain, strided = median(one / ten for one, ten in pairs), median(ten for _, ten in pairs)
+    row(f"The same with `stride = 10` ({gain:.1f}x faster)", dtype, strided)
 
 
 def naming(dtype, repeats):

@@ -35,29 +35,24 @@ def _folded(query: Tensor, key: Tensor) -> Tensor:
     return query.reshape(len(key), -1, query.shape[2])
 
 
-def _scores(rows: Tensor, keys: Tensor, scale: float, bias: Tensor) -> Tensor:
-    """Masked scores, as exponents of two."""
-    scores = product(rows, keys, scale * _LOG2_E)
-    scores.view(-1, len(bias), keys.shape[1])[..., -bias.shape[1] :].add_(bias)
-    return scores
-
-
 def _products(query: Tensor, key: Tensor, value: Tensor, scale: float, bias: Tensor) -> Tensor:
     """Two matrix products a head, around powers of two that are normalised only afterwards.
 
-    Most heads' scores are small, and need no search for each row's maximum.
+    Most rows' scores are small, and need no search for their maximum. The others are redone in float32.
     """
-    outputs, safe = [], _SAFE_TOTAL[query.dtype]
+    outputs, safe, masked = [], _SAFE_TOTAL[query.dtype], slice(-bias.shape[1], None)
     # One head at a time: its scores stay in the processor's cache, and `bmm` would copy a slice of ours.
     for rows, keys, values in zip(_folded(query, key), key.mT, value, strict=True):
-        weights = _scores(rows, keys, scale, bias).exp2_()
-        totals = weights.sum(-1, keepdim=True)
+        weights = product(rows, keys, scale * _LOG2_E)
+        weights.view(-1, len(bias), key.shape[1])[..., masked].add_(bias)
+        totals = weights.exp2_().sum(-1)
         least, most = totals.aminmax()
-        if not (least.item() > 1 / safe and most.item() < safe):
-            scores = _scores(rows.float(), keys.float(), scale, bias)
-            weights = scores.sub_(scores.amax(-1, keepdim=True)).exp2_().to(values)
-            totals = weights.sum(-1, keepdim=True)
-        outputs.append(product(weights, values).div_(totals))
+        if least.item() <= 1 / safe or most.item() >= safe:
+            (unsafe,) = torch.where((totals <= 1 / safe) | (totals >= safe))
+            scores = (rows[unsafe].float() * scale) @ keys.float()
+            scores[:, masked] += bias[unsafe % len(bias)]
+            weights[unsafe], totals[unsafe] = scores.softmax(-1).to(weights), 1
+        outputs.append(product(weights, values).div_(totals[:, None]))
     return torch.cat(outputs).view(*query.shape[:2], -1)
 
 
