@@ -134,7 +134,9 @@ def _agent(condition: Mapping[str, Any], domain: str) -> str:
     settings["show"] = presentation(identity, domain)
     if identity["memory"]["window"]:
         settings |= identity["memory"]
-    for name, found in (condition["facts"] | condition["notes"]).items():
+    # A table among the notes is an agent's bookkeeping, such as the size of its bills.
+    notes = {name: note for name, note in condition["notes"].items() if not isinstance(note, Mapping)}
+    for name, found in (condition["facts"] | notes).items():
         asked = settings.get(name)
         settings[name] = found if asked in (None, found) else f"{asked} ({found})"
     details = ", ".join(f"{name} = {v}" for name, v in settings.items() if v not in (None, {}, [], ""))

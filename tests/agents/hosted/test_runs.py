@@ -12,6 +12,7 @@ import simulation
 from agents import Prices, SlidingWindow
 from domains import InputError, ShepardCircles, WCSColors
 from simulation import Budget, Chains, Results, Scoring, Study
+from simulation.reporting import methods_of
 from tests.agents.hosted.rig import SMALL_STUDY_TRIALS, command, gemini_agent, run, small_study, write_study
 from tests.fakes import KEY, FakeGemini, Response, mixed, scripted
 from tests.fakes.gemini import PER_DAY, error, quota_error
@@ -38,6 +39,9 @@ def test_a_colour_chain_stores_the_prompts_that_were_sent_and_their_answers(tmp_
     assert len(server.calls) == 3 + 330
     assert stored == sent
     assert max(map(len, sent)) == 2 + 2 * 3 + 1
+    paragraph = methods_of(results).paragraph
+    assert "model_version = served-1" in paragraph
+    assert "forecast" not in paragraph
 
 
 def test_a_shepard_chain_sends_images(back_end, tmp_path):
