@@ -46,10 +46,13 @@ class Worker:
         pace = hardware.pace_of(device)
         self.gate = Gate(pace.generations)
         self._tokens = self._most_tokens = pace.tokens
-        self._shares = pace.tokens > 0
         self._faults: dict[bool, str | None] = {}
         self._jobs: list[_Job] = []
         self._pump: asyncio.Task[None] | None = None
+
+    @property
+    def _shares(self) -> bool:
+        return self._most_tokens > 0
 
     @classmethod
     @asynccontextmanager
