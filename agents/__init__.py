@@ -2,7 +2,7 @@
 
 from agents.base import Agent, VectorAgent
 from agents.baselines import ExemplarAgent, NearestNeighborAgent, PrototypeAgent
-from agents.context import Briefing, Context, Prices, Usage
+from agents.context import Context, Preflight, Prices, Usage
 from agents.errors import AgentStopped, ChainStopped
 from agents.hosted import GeminiAgent, OpenAIAgent
 from agents.language import LanguageAgent
@@ -14,7 +14,6 @@ from agents.trials import Choice, Lesson, Place, Trial, Turn
 __all__ = [
     "Agent",
     "AgentStopped",
-    "Briefing",
     "ChainStopped",
     "Choice",
     "Context",
@@ -27,6 +26,7 @@ __all__ = [
     "NearestNeighborAgent",
     "OpenAIAgent",
     "Place",
+    "Preflight",
     "Prices",
     "PrototypeAgent",
     "SlidingWindow",

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 from attrs import Factory, define, fields_dict
 
-from agents.context import Briefing, Context
+from agents.context import Context, Preflight
 from agents.memory import SlidingWindow
 from agents.trials import Choice, Lesson, Phase, Trial
 from domains import Transform
@@ -111,7 +111,7 @@ class Agent(ABC):
         """The settings that a pattern among this agent's stands for, one condition each; or none."""
         return ()
 
-    async def prepare(self, briefing: Briefing) -> Mapping[str, Any]:
+    async def prepare(self, preflight: Preflight) -> Mapping[str, Any]:
         """Check the work without loading or spending, and return JSON facts that affect answers.
 
         Raise `InputError` to refuse the run. A resumed run is refused if a fact differs from its record.

@@ -9,7 +9,7 @@ from attrs import define, field
 from attrs.validators import and_, ge, in_, lt
 
 from agents.base import VectorAgent
-from agents.context import Briefing
+from agents.context import Preflight
 from agents.trials import Choice, Lesson, Phase, Trial, draw
 from domains import InputError
 from domains.stimuli import Aspect, Floats, Integers
@@ -39,11 +39,11 @@ class DistanceAgent(VectorAgent):
     def perceives(self) -> tuple[Aspect, ...]:
         return (self.space,)
 
-    async def prepare(self, briefing: Briefing) -> Mapping[str, Any]:
+    async def prepare(self, preflight: Preflight) -> Mapping[str, Any]:
         name = type(self).__name__
-        if not all(len(lesson.taught) for lesson in briefing.lessons):
+        if not all(len(lesson.taught) for lesson in preflight.lessons):
             raise InputError(f"{name} learns from examples, and a naming study has none.")
-        if not getattr(briefing.stimuli, self.space).shape[1]:
+        if not getattr(preflight.stimuli, self.space).shape[1]:
             raise InputError(
                 f"{name} measures distance in `features` or, with space = 'coordinates', in `coordinates`. "
                 f"This domain has no {self.space}."

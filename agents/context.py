@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 @define
-class Briefing:
+class Preflight:
     """The work ahead, for checks before anything is loaded or spent.
 
     `lessons` has a first lesson for each vocabulary size or, for a language model, for each chain, since
@@ -62,7 +62,7 @@ class Context(Protocol):
         """The one resource under `key`, opened on first request and closed after its last user."""
 
     def record(self, name: str, value: Any) -> None:
-        """Keep a JSON fact in the manifest. It comes back in `Briefing.recorded`."""
+        """Keep a JSON fact in the manifest. It comes back in `Preflight.recorded`."""
 
     async def begin_call(self, trial: Trial | None, expected: Usage) -> int:
         """Book one paid attempt durably, just before it is sent, and return its number.

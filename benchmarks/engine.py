@@ -18,7 +18,7 @@ from processes import in_new_process
 from agents import Agent, Choice, NearestNeighborAgent
 from domains import TableDomain, WCSColors
 from simulation import Chains, Scoring, Study, run
-from simulation.scoring.ruler import Ruler
+from simulation.analysis.scorer import Scorer
 
 SIZES = [2, 3, 4, 6, 14]
 PLAIN_SAMPLE = 3  # replicates; the plain script's chains are independent, so its time is proportional
@@ -60,12 +60,12 @@ def plain_convexity(labels, points):
     return total / len(labels)
 
 
-def plain_chains(ruler, complete):
+def plain_chains(scorer, complete):
     """Seconds a chain, as a researcher would write it. If `complete`, with convexity and rotations too."""
     from sklearn.neighbors import KNeighborsClassifier
 
-    bound, need, geometry = ruler.bound, ruler.need, ruler.geometry
-    languages = [encoder.argmax(axis=1) for reference in ruler.references for encoder in reference.encoders]
+    bound, need, geometry = scorer.bound, scorer.need, scorer.geometry
+    languages = [encoder.argmax(axis=1) for reference in scorer.references for encoder in reference.encoders]
 
     def alignment(ours, theirs):
         joint = np.zeros((ours.max() + 1, theirs.max() + 1))
@@ -97,8 +97,8 @@ def plain_chains(ruler, complete):
 
 
 def chains():
-    ruler = Ruler.of_domain(WCSColors(), Scoring())
-    plain = {complete: 1000 * plain_chains(ruler, complete) for complete in (True, False)}
+    scorer = Scorer.of_domain(WCSColors(), Scoring())
+    plain = {complete: 1000 * plain_chains(scorer, complete) for complete in (True, False)}
     small, large = (in_new_process(baseline_chains, count) for count in (1000, 10_000))
     print(f"1,000 chains: {small[0]:.1f} s, {small[1]:.2f} GB")
     for complete, name in ((True, "with convexity and rotations"), (False, "with loss and alignments only")):
@@ -119,7 +119,7 @@ class Busy(Agent):
 
 def busy_study(work, **chains):
     scoring = Scoring(need="uniform", references=[])
-    Ruler.of_domain(WCSColors(), scoring).bound  # noqa: B018 (solved before the clock starts)
+    Scorer.of_domain(WCSColors(), scoring).bound  # noqa: B018 (solved before the clock starts)
     return Study(domain=WCSColors(), agents={"a": Busy(work)}, chains=Chains(**chains), scoring=scoring)
 
 

@@ -4,26 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from simulation.config import load_study as load_study
-    from simulation.planning import plan as plan
-    from simulation.results import Results as Results
-    from simulation.results import score as score
-    from simulation.results import score_rotations as score_rotations
+    from simulation.analysis.results import Results as Results
+    from simulation.analysis.results import score as score
+    from simulation.analysis.results import score_rotations as score_rotations
+    from simulation.cli.planning import plan as plan
     from simulation.running import run as run
     from simulation.running import run_async as run_async
-    from simulation.study import Budget as Budget
-    from simulation.study import Chains as Chains
-    from simulation.study import Naming as Naming
-    from simulation.study import Scoring as Scoring
-    from simulation.study import Study as Study
-    from simulation.study import Sweep as Sweep
+    from simulation.study.loading import load_study as load_study
+    from simulation.study.objects import Budget as Budget
+    from simulation.study.objects import Chains as Chains
+    from simulation.study.objects import Naming as Naming
+    from simulation.study.objects import Scoring as Scoring
+    from simulation.study.objects import Study as Study
+    from simulation.study.objects import Sweep as Sweep
 
 _NAMES = {
-    "config": ("load_study",),
-    "planning": ("plan",),
-    "results": ("Results", "score", "score_rotations"),
+    "study.loading": ("load_study",),
+    "cli.planning": ("plan",),
+    "analysis.results": ("Results", "score", "score_rotations"),
     "running": ("run", "run_async"),
-    "study": ("Budget", "Chains", "Naming", "Scoring", "Study", "Sweep"),
+    "study.objects": ("Budget", "Chains", "Naming", "Scoring", "Study", "Sweep"),
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = list(_MODULES)

@@ -1,3 +1,3 @@
-from simulation.cli import main
+from simulation.cli.commands import main
 
 main()

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from domains import InputError
-from simulation.config import as_study
-from simulation.launch import Launch
-from simulation.results import Results
-from simulation.study import Study
+from simulation.analysis.results import Results
+from simulation.runtime.launch import Launch
+from simulation.study.loading import as_study
+from simulation.study.objects import Study
 
 T = TypeVar("T")
 OUTPUT = Path("runs/out")

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 from agents import AgentStopped
 from agents.local import hub
 from simulation import load_study, plan
-from simulation.cli import app
+from simulation.cli.commands import app
 from tests.learners import quick
 
 ROOT = Path(__file__).parents[1]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from attrs import define, field
 from attrs.validators import and_, ge, gt, le, lt, min_len, optional
 
-from agents.context import Briefing, Context, Prices
+from agents.context import Context, Preflight, Prices
 from agents.hosted.exchange import Send
 from agents.hosted.keys import Key, check_address, check_variable_name, is_under, read_key
 from agents.hosted.limiter import Limiter
@@ -87,14 +87,14 @@ class HostedAgent(LanguageAgent):
             return read_key([self.api_key_env])
         return read_key(self.provider_keys if self.is_at_provider else ())
 
-    async def prepare(self, briefing: Briefing) -> Mapping[str, Any]:
-        self._recorded = briefing.recorded
+    async def prepare(self, preflight: Preflight) -> Mapping[str, Any]:
+        self._recorded = preflight.recorded
         try:
             self.key()
         except InputError as error:
-            if not briefing.planning:
+            if not preflight.planning:
                 raise
-            briefing.unchecked.append(str(error))
+            preflight.unchecked.append(str(error))
         return {"decoding": self.decoding}
 
     @asynccontextmanager

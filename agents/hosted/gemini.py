@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, get_args
 from attrs import define, field
 from attrs.validators import ge, in_, optional
 
-from agents.context import Briefing, Usage
+from agents.context import Preflight, Usage
 from agents.hosted.base import LIMIT, TEMPERATURE, TOP_P, HostedAgent
 from agents.hosted.exchange import Action, Reply, Request, Result, Send, from_json
 from agents.hosted.keys import Key, is_under
@@ -88,7 +88,7 @@ class GeminiAgent(HostedAgent):
     def key(self) -> Key:
         return Key() if self._uses_account else super().key()
 
-    async def prepare(self, briefing: Briefing) -> Mapping[str, Any]:
+    async def prepare(self, preflight: Preflight) -> Mapping[str, Any]:
         # The SDK would send the provider's key or token to the address in this variable.
         variable = "GOOGLE_VERTEX_BASE_URL" if self.vertexai else "GOOGLE_GEMINI_BASE_URL"
         if (
@@ -100,11 +100,11 @@ class GeminiAgent(HostedAgent):
                 f"{variable} points outside {self.provider_domain}. "
                 "Unset it, or put the address in base_url and name its key in api_key_env."
             )
-        if self._uses_account and briefing.planning:
-            briefing.unchecked.append("Google's application default credentials were not looked up.")
+        if self._uses_account and preflight.planning:
+            preflight.unchecked.append("Google's application default credentials were not looked up.")
         elif self._uses_account:
             await self._account()
-        return await super().prepare(briefing)
+        return await super().prepare(preflight)
 
     async def _account(self) -> dict[str, Any]:
         """The SDK's arguments for the user's Google account."""

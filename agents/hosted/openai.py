@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from attrs import define, field
 from attrs.validators import ge, in_
 
-from agents.context import Briefing, Usage
+from agents.context import Preflight, Usage
 from agents.errors import ChainStopped
 from agents.hosted.base import TEMPERATURE, TOP_P, HostedAgent
 from agents.hosted.dialects import DIALECTS
@@ -86,9 +86,9 @@ class OpenAIAgent(HostedAgent):
     def setup_calls(self) -> int:
         return 1 + self.check_prompt_tokens
 
-    async def prepare(self, briefing: Briefing) -> Mapping[str, Any]:
-        self._check = [*longest_exchange(briefing, self.wording), CHECK_PROMPT]
-        return await super().prepare(briefing)
+    async def prepare(self, preflight: Preflight) -> Mapping[str, Any]:
+        self._check = [*longest_exchange(preflight, self.wording), CHECK_PROMPT]
+        return await super().prepare(preflight)
 
     async def check_server(self, session: Session) -> None:
         # A server ignores a constraint that it does not know, and the trials would hide that:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import Factory, define
 
-from agents.context import Briefing, Usage
+from agents.context import Preflight, Usage
 from agents.hosted.exchange import Action, Request, Result
 from agents.prompts import Message, Wording
 from agents.trials import Place, Trial, Turn
@@ -16,12 +16,12 @@ PADDING_WORDS = 24
 TOKENS_PER_WORD = 0.75
 
 
-def longest_exchange(briefing: Briefing, wording: Wording) -> list[Message]:
+def longest_exchange(preflight: Preflight, wording: Wording) -> list[Message]:
     """A prompt that none in the run passes in characters, and an answer to it."""
-    lesson = max(briefing.lessons, key=lambda lesson: (len(lesson.taught), len("".join(lesson.labels))))
-    stimulus = max(briefing.stimuli.items, key=lambda s: len(s.shown) if isinstance(s.shown, str) else 0)
+    lesson = max(preflight.lessons, key=lambda lesson: (len(lesson.taught), len("".join(lesson.labels))))
+    stimulus = max(preflight.stimuli.items, key=lambda s: len(s.shown) if isinstance(s.shown, str) else 0)
     turn = Turn(stimulus, max(lesson.labels, key=len))
-    trial = Trial(stimulus, lesson.labels, (turn,) * len(lesson.taught), (turn,) * briefing.history)
+    trial = Trial(stimulus, lesson.labels, (turn,) * len(lesson.taught), (turn,) * preflight.history)
     return [*wording.messages(trial), Message("assistant", (turn.label,))]
 
 

@@ -16,7 +16,7 @@ import structlog
 from attrs import define, field, frozen
 
 from agents.base import Tag
-from agents.context import Briefing, Context
+from agents.context import Context, Preflight
 from agents.errors import AgentStopped
 from agents.language import PAPER_TEMPERATURE, PAPER_TOP_P, LanguageAgent
 from agents.local import hub
@@ -132,21 +132,21 @@ class LogProbAgent(LanguageAgent):
         _require_extra()
         return [{"revision": name} for name in hub.matching_revisions(self.model, self.revision)]
 
-    async def prepare(self, briefing: Briefing) -> Mapping[str, Any]:
+    async def prepare(self, preflight: Preflight) -> Mapping[str, Any]:
         _require_extra()
         try:
-            self._prepared = found = await asyncio.to_thread(self._examine, briefing)
+            self._prepared = found = await asyncio.to_thread(self._examine, preflight)
         except AgentStopped as error:
-            if not briefing.planning:
+            if not preflight.planning:
                 raise
-            briefing.unchecked.append(f"The prompts' length and the chat template are unchecked: {error}")
+            preflight.unchecked.append(f"The prompts' length and the chat template are unchecked: {error}")
             return {} if self.chat is None else {"chat": self.chat}
         return {"revision": found.revision, "dtype": found.dtype, "chat": found.chat}
 
-    def _examine(self, briefing: Briefing) -> _Prepared:
+    def _examine(self, preflight: Preflight) -> _Prepared:
         if hub.is_pattern(self.revision):
             raise AgentStopped(f"revision {self.revision!r} is a pattern, and has not been resolved.")
-        revision = hub.resolve(self.model, self.revision, briefing.recorded.get("revision"))
+        revision = hub.resolve(self.model, self.revision, preflight.recorded.get("revision"))
 
         from agents.local import hardware
         from agents.local.checkpoint import Checkpoint
@@ -155,14 +155,14 @@ class LogProbAgent(LanguageAgent):
 
         reader = Reader(Checkpoint(self.model, revision), self.wording, self.chat)
         lengths = Lengths(reader)
-        prompts = [lengths.worst(lesson, briefing.history) for lesson in briefing.lessons]
+        prompts = [lengths.worst(lesson, preflight.history) for lesson in preflight.lessons]
         for prompt in sorted(prompts, key=lambda prompt: prompt.length):
             check_context(reader, prompt, InputError)
         device, dtype = hardware.resolve_device(self.device), self.dtype
         if dtype == "auto":
-            dtype = briefing.recorded.get("dtype") or hardware.fast_dtype(device)
+            dtype = preflight.recorded.get("dtype") or hardware.fast_dtype(device)
         slots = max((shown.frame.tokens for prompt in prompts for shown in prompt.pictures), default=0)
-        return _Prepared(revision, dtype, device, reader.chat, briefing.history, slots)
+        return _Prepared(revision, dtype, device, reader.chat, preflight.history, slots)
 
     @asynccontextmanager
     async def running(self, context: Context) -> AsyncIterator[None]:

@@ -77,19 +77,19 @@ def _chain(learner: Learner, chain: Chain, layout: Layout, columns: dict[str, An
 
 def browser_data(comparison: Comparison) -> dict[str, Any]:
     """What `browser.js` reads. The first two of a generation's scores are its place on the plane."""
-    ruler, layout = comparison.ruler, Layout.of(comparison.ruler)
+    scorer, layout = comparison.scorer, Layout.of(comparison.scorer)
     scores = [*AXES, "efficiency_loss", "words_used", *comparison.alignments, "comprehension", "consistency"]
     columns = {
         run: {name: run.generations[name].to_numpy() for name in ("generation", "collapsed", "nearest_wcs")}
         | {"scores": run.generations[scores].to_numpy(float)}
         for run in comparison.runs
     }
-    sampled = _sample(comparison.learners, len(ruler.geometry.ids))
-    bound = np.column_stack([ruler.bound.complexity, ruler.bound.accuracy])
+    sampled = _sample(comparison.learners, len(scorer.geometry.ids))
+    bound = np.column_stack([scorer.bound.complexity, scorer.bound.accuracy])
     # Spaced by complexity, since most of the betas lie where little changes.
     along = np.searchsorted(bound[:, 0], np.linspace(0, bound[-1, 0], BOUND_POINTS)).clip(max=len(bound) - 1)
     return {
-        "ids": ruler.geometry.ids,
+        "ids": scorer.geometry.ids,
         "places": _rounded(layout.places),
         "size": _rounded(layout.size),
         "isGrid": layout.is_grid,

@@ -12,12 +12,12 @@ from attrs import frozen
 from domains import InputError
 from domains.errors import unknown
 from domains.stimuli import Integers
+from simulation.analysis import summaries
+from simulation.analysis.results import Results
+from simulation.analysis.scorer import Scorer
+from simulation.analysis.tables import CHAIN_KEYS, chain_key
 from simulation.reporting.humans import Humans
 from simulation.reporting.mixing import refuse_mixing
-from simulation.results import Results
-from simulation.scoring import summaries
-from simulation.scoring.ruler import Ruler
-from simulation.scoring.tables import CHAIN_KEYS, chain_key
 from simulation.store import ChainRecord, ConditionRecord
 
 Runs: TypeAlias = "Results | Sequence[Results] | Comparison"
@@ -95,8 +95,8 @@ class Comparison:
         return comparison
 
     @property
-    def ruler(self) -> Ruler:
-        return self.runs[0].ruler
+    def scorer(self) -> Scorer:
+        return self.runs[0].scorer
 
     @cached_property
     def run_names(self) -> list[str]:
@@ -122,22 +122,22 @@ class Comparison:
 
     @cached_property
     def humans(self) -> list[Humans]:
-        return [Humans(reference, self.ruler) for reference in self.ruler.references]
+        return [Humans(reference, self.scorer) for reference in self.scorer.references]
 
     @property
     def alignments(self) -> list[str]:
         """The columns of alignment, with the optimum first."""
-        return [f"{name}_alignment" for name in ["ib", *self.ruler.settings["references"]]]
+        return [f"{name}_alignment" for name in ["ib", *self.scorer.settings["references"]]]
 
     @property
     def stamp(self) -> str:
         """What a figure says about its scoring."""
-        ruler = self.ruler
+        scorer = self.scorer
         meanings = (
-            "meanings from a similarity matrix" if ruler.sigma is None else f"sigma = {ruler.sigma:.4g}"
+            "meanings from a similarity matrix" if scorer.sigma is None else f"sigma = {scorer.sigma:.4g}"
         )
         unfinished = "" if all(run.finished for run in self.runs) else "; unfinished run"
-        return f"need = {ruler.need_name}, {meanings}, fit = {ruler.fit}{unfinished}"
+        return f"need = {scorer.need_name}, {meanings}, fit = {scorer.fit}{unfinished}"
 
     def pick(self, agents: Sequence[str] | str | None) -> list[Learner]:
         """The agents of those names, or all."""

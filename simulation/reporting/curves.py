@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 import metrics
 from domains.errors import unknown
+from simulation.analysis import summaries
+from simulation.analysis.scorer import Scorer
 from simulation.reporting.comparison import Comparison, Learner, Runs
 from simulation.reporting.panels import Plan, label_axes, letter, panels
 from simulation.reporting.style import GREY, SCORE_LABELS, Look, score_label, styled
-from simulation.scoring import summaries
-from simulation.scoring.ruler import Ruler
 
 # A collapsed system has no loss, so loss is never drawn without the other two.
 WITH_LOSS = ["efficiency_loss", "complexity", "share_collapsed"]
@@ -100,9 +100,9 @@ def plot_curves(
     return axes
 
 
-def signed_rotations(ruler: Ruler) -> list[int]:
+def signed_rotations(scorer: Scorer) -> list[int]:
     """What a figure calls rotations 0 to r: those past half a turn count as negative. Shuffles just count."""
-    null, permutations = ruler.null
+    null, permutations = scorer.null
     count = len(permutations) + 1
     return [r - count if null == "rotation" and r > count // 2 else r for r in range(count)]
 
@@ -147,9 +147,9 @@ def plot_rotations(
     note = f"{left_out}means over final systems with 95% intervals; {comparison.stamp}"
     plan = Plan(count=len(scores), columns=3 if len(scores) % 3 == 0 else 2, height=1.6, left=0.8)
     axes = panels(axes, plan, note, [(name, look.line) for name, look, _ in series])
-    shifts = np.array(signed_rotations(comparison.ruler))
+    shifts = np.array(signed_rotations(comparison.scorer))
     order = shifts.argsort()
-    is_rotation = comparison.ruler.null[0] == "rotation"
+    is_rotation = comparison.scorer.null[0] == "rotation"
     for ax, score in zip(axes, scores, strict=True):
         ax.axhline(0, color="#bbbbbb", linewidth=0.6)
         for name, look, table in series:

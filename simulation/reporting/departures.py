@@ -11,8 +11,8 @@ from domains import ShepardCircles, WCSColors
 from domains.errors import listed
 from domains.references import PUBLISHED
 from metrics import COLLAPSED_BITS
-from simulation.results import Results
-from simulation.study import Chains
+from simulation.analysis.results import Results
+from simulation.study.objects import Chains
 
 PAPER = Chains()
 PAPER_SHOW = {WCSColors.kind: "srgb", ShepardCircles.kind: "image"}
@@ -57,8 +57,8 @@ def departures(results: Results) -> list[str]:
         *_of_domain(kind),
         *(_of_naming if is_naming else _of_chains)(procedure, design_of(results), kind),
         *(f"{listed(names, 60)}: {sentence}" for sentence, names in agents.items()),
-        # The ruler has the manifest's scoring, and any changes that a script made to it.
-        *_of_scoring(results.ruler.settings, kind, is_naming),
+        # The scorer has the manifest's scoring, and any changes that a script made to it.
+        *_of_scoring(results.scorer.settings, kind, is_naming),
     ]
 
 

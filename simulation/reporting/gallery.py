@@ -117,7 +117,7 @@ def _model_entries(comparison: Comparison, learners: Sequence[Learner]) -> Itera
 
 
 def _map_entries(comparison: Comparison, learners: Sequence[Learner]) -> Iterator[Entry]:
-    entry, layout = partial(Entry, "Mode maps"), Layout.of(comparison.ruler)
+    entry, layout = partial(Entry, "Mode maps"), Layout.of(comparison.scorer)
     yield entry("stimuli", f"The stimuli, {layout.description}.", partial(plot_stimuli, comparison))
     caption = f"The latest systems, with their complexity and their loss in bits. {layout.coloring}."
     yield entry("systems", caption, partial(plot_systems, comparison, agents=[e.name for e in learners]))
@@ -132,7 +132,7 @@ def _map_entries(comparison: Comparison, learners: Sequence[Learner]) -> Iterato
 
 
 def _rotation_entries(comparison: Comparison, learners: Sequence[Learner]) -> Iterator[Entry]:
-    null = comparison.ruler.null[0]
+    null = comparison.scorer.null[0]
     entry = partial(Entry, f"{null.capitalize()} analysis")
     finished = [learner for learner in learners if len(learner.final)]
     caption = (

@@ -12,9 +12,9 @@ from attrs import frozen
 from domains import InputError, Reference
 from domains.references import PUBLISHED
 from metrics.cache import cache_folder
+from simulation.analysis import summaries, tables
+from simulation.analysis.scorer import Scorer
 from simulation.files import replacing
-from simulation.scoring import summaries, tables
-from simulation.scoring.ruler import Ruler
 
 LABELS = {
     "wcs": "WCS languages",
@@ -26,7 +26,7 @@ LABELS = {
 @frozen(eq=False, slots=False)
 class Humans:
     reference: Reference
-    ruler: Ruler
+    scorer: Scorer
 
     @property
     def label(self) -> str:
@@ -34,7 +34,7 @@ class Humans:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        return tables.reference_table(self.reference, self.ruler)
+        return tables.reference_table(self.reference, self.scorer)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -56,10 +56,10 @@ class Humans:
         path = self._cache_file()
         with suppress(OSError, ValueError):
             kept = pd.read_csv(path, dtype=float)
-            if len(kept) == len(final) * len(self.ruler.null[1]):
+            if len(kept) == len(final) * len(self.scorer.null[1]):
                 return kept
         keys = self.table[["system"]].iloc[final]
-        deltas = tables.rotations_table(keys, self.reference.encoders[final], self.ruler).filter(
+        deltas = tables.rotations_table(keys, self.reference.encoders[final], self.scorer).filter(
             like="delta_"
         )
         if self.reference.name in PUBLISHED:
@@ -69,12 +69,12 @@ class Humans:
 
     def _cache_file(self) -> Path:
         """Named by all that the result depends on. The unrotated scores stand for the code that scores."""
-        ruler, bound = self.ruler, self.ruler.bound
+        scorer, bound = self.scorer, self.scorer.bound
         digest = hashlib.sha256(self.table.round(9).to_csv().encode())
-        encoders = [reference.encoders for reference in ruler.references]
+        encoders = [reference.encoders for reference in scorer.references]
         for array in (
             *encoders,
-            ruler.null[1],
+            scorer.null[1],
             bound.need,
             bound.meanings,
             bound.complexity,

@@ -10,8 +10,8 @@ from matplotlib.colors import to_rgb
 
 from domains import Geometry, WCSColors
 from domains.stimuli import Floats, Integers
+from simulation.analysis.scorer import Scorer
 from simulation.reporting.style import COLORS
-from simulation.scoring.ruler import Ruler
 
 NEUTRAL_GAP = 0.6
 D65_WHITE = np.array([0.95047, 1.0, 1.08883])
@@ -24,26 +24,26 @@ WORD_COLORS = (*(COLORS[i] for i in (0, 4, 2, 3, 6, 5, 1, 7)), "#f0e442", "#9999
 class Layout:
     """`places` (n, 2) are centres, as x to the right and y downwards, in units of one cell or one dot."""
 
-    ruler: Ruler
+    scorer: Scorer
     places: Floats
     is_grid: bool
     description: str
 
     @classmethod
-    def of(cls, ruler: Ruler) -> Self:
-        geometry = ruler.geometry
+    def of(cls, scorer: Scorer) -> Self:
+        geometry = scorer.geometry
         if geometry.grid is not None:
             # Rows and columns that hold nothing are closed up.
             ranks = [np.unique(line, return_inverse=True)[1] for line in geometry.grid.T[::-1]]
             places = np.column_stack(ranks).astype(float) + 0.5
             if geometry.kind == WCSColors.kind:
                 places[:, 0] += NEUTRAL_GAP * (geometry.grid[:, 1] > 0)
-            return cls(ruler, places, True, "at their places in the domain's grid")
+            return cls(scorer, places, True, "at their places in the domain's grid")
         points, description = _flattened(geometry)
         # Room for about nine dots a stimulus, whatever the units.
         side = max(12, 3 * len(points) ** 0.5)
         points = (points - points.min(axis=0)) * side / (np.ptp(points, axis=0).max() or 1)
-        return cls(ruler, points + 0.8, False, description)
+        return cls(scorer, points + 0.8, False, description)
 
     @cached_property
     def size(self) -> Floats:
@@ -57,19 +57,19 @@ class Layout:
     @property
     def coloring(self) -> str:
         """What the colours of a map mean, for its caption."""
-        if self.ruler.geometry.colors is None:
+        if self.scorer.geometry.colors is None:
             return "Colours tell the words of one chain apart, and mean nothing else"
         return "Each stimulus takes the centroid colour of its word, weighted by need"
 
     def word_colors(self, system: Integers, words: int) -> Floats:
         """sRGB (words, 3) for a system (n,): where stimuli have colours, a word's centroid or white."""
-        geometry = self.ruler.geometry
+        geometry = self.scorer.geometry
         if geometry.colors is None:
             hues = np.arange(max(0, words - len(WORD_COLORS))) * 0.618 % 1
             more = [colorsys.hsv_to_rgb(hue, 0.65, 0.95 - 0.2 * (i % 3)) for i, hue in enumerate(hues)]
             return np.array([*map(to_rgb, WORD_COLORS), *more])[:words]
         # The floor gives a colour to a word whose stimuli are never needed.
-        weights = (system == np.arange(words)[:, None]) * (self.ruler.need + 1e-12)
+        weights = (system == np.arange(words)[:, None]) * (self.scorer.need + 1e-12)
         totals = weights.sum(axis=1, keepdims=True)
         weights /= np.where(totals, totals, 1)
         is_lab = geometry.kind == WCSColors.kind and geometry.coordinates is not None

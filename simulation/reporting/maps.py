@@ -32,8 +32,8 @@ SAMPLING = "the lowest replicates of each vocabulary size"
 @styled
 def plot_stimuli(results: Runs, ax: Axes | None = None) -> Axes:
     """The key to every map: where each stimulus stands."""
-    ruler = Comparison.of(results).ruler
-    geometry, layout = ruler.geometry, Layout.of(ruler)
+    scorer = Comparison.of(results).scorer
+    geometry, layout = scorer.geometry, Layout.of(scorer)
     (width, height), count = layout.size, len(geometry.ids)
     cell = min(6.4 / width, 3.6 / height)
     plan = Plan(width=max(width * cell + 0.6, 4.2), height=height * cell, left=0.52, top=0.08)
@@ -56,7 +56,7 @@ def plot_stimuli(results: Runs, ax: Axes | None = None) -> Axes:
 
 def _name_stimuli(ax: Axes, layout: Layout, cell: float) -> None:
     """Write the names that have room, at `cell` inches to a unit, and say how many had none."""
-    ids, boxes = layout.ruler.geometry.ids, np.empty((0, 4))
+    ids, boxes = layout.scorer.geometry.ids, np.empty((0, 4))
     for place, id_ in zip(layout.places, ids, strict=True):
         name = literal(id_, max(cell, 0.5), NAME_POINTS, 2)
         half = np.array([width_of(name, NAME_POINTS), height_of(name, NAME_POINTS)]) / cell / 2
@@ -91,7 +91,7 @@ def plot_chains(
     Where the WCS is a reference, each chain ends in the language nearest to its last system.
     """
     comparison = Comparison.of(results)
-    learner, layout = comparison.pick(agent)[0], Layout.of(comparison.ruler)
+    learner, layout = comparison.pick(agent)[0], Layout.of(comparison.scorer)
     chains = learner.sample(most or (6 if layout.is_wide else 12))
     table, systems = learner.run.generations, learner.run.systems
     length = max((len(chain.rows) for chain in chains), default=0)
@@ -126,7 +126,7 @@ def plot_chains(
 
 
 def _language(comparison: Comparison, name: str) -> Integers:
-    wcs = next(reference for reference in comparison.ruler.references if reference.name == "wcs")
+    wcs = next(reference for reference in comparison.scorer.references if reference.name == "wcs")
     return metrics.mode_map(wcs.encoders[wcs.names.index(name)])
 
 
@@ -151,7 +151,7 @@ def plot_systems(
 ) -> Axes:
     """The latest system of each chain or naming replicate: about `most`, and at least one for each agent."""
     comparison = Comparison.of(results)
-    learners, layout = comparison.pick(agents), Layout.of(comparison.ruler)
+    learners, layout = comparison.pick(agents), Layout.of(comparison.scorer)
     maps = []
     for learner in learners:
         for chain in learner.sample(max(1, most // len(learners))):
@@ -184,11 +184,11 @@ def plot_rotation_examples(
 ) -> Axes:
     """The most complex final system of each of `most` agents, beside rotations or shuffles of it."""
     comparison = Comparison.of(results)
-    layout, (null, permutations) = Layout.of(comparison.ruler), comparison.ruler.null
+    layout, (null, permutations) = Layout.of(comparison.scorer), comparison.scorer.null
     finished = [learner for learner in comparison.pick(agents) if len(learner.final)]
     finished.sort(key=lambda learner: -learner.final["complexity"].max())
     examples = [_richest(learner) for learner in finished[:most]]
-    shifts = signed_rotations(comparison.ruler)
+    shifts = signed_rotations(comparison.scorer)
     stride = ceil(len(shifts) / 8) if null == "rotation" else 1
     wanted = [shift for shift in range(-2 * stride, 5 * stride, stride) if shift in shifts][:5]
     with_actual = np.vstack([np.arange(permutations.shape[1]), permutations])

@@ -8,8 +8,8 @@ from attrs import frozen
 import metrics
 from domains import ShepardCircles, WCSColors
 from domains.errors import listed
+from simulation.analysis.results import Results
 from simulation.reporting.departures import departures, design_of, either, presentation
-from simulation.results import Results
 
 MOST_DESCRIBED = 60
 SOURCES = {
@@ -83,7 +83,7 @@ def methods_of(results: Results) -> Methods:
     ]
     used = {
         *("paper", "bound", manifest["procedure"]["task"], *DOMAIN_SOURCES.get(kind, ())),
-        *(name for name in results.ruler.settings["references"] if name in REFERENCES),
+        *(name for name in results.scorer.settings["references"] if name in REFERENCES),
         *(condition["identity"]["kind"] for condition in conditions),
     }
     sources = sorted(source for name, source in SOURCES.items() if name in used)
@@ -145,20 +145,21 @@ def _agent(condition: Mapping[str, Any], domain: str) -> str:
 
 
 def _scoring(results: Results) -> Iterator[str]:
-    ruler = results.ruler
-    space = "CIELAB space" if ruler.geometry.kind == WCSColors.kind else "the domain's coordinates"
+    scorer = results.scorer
+    space = "CIELAB space" if scorer.geometry.kind == WCSColors.kind else "the domain's coordinates"
     meanings = "the rows of a similarity matrix"
-    if ruler.sigma is not None:
-        meanings = f"Gaussians in {space} with sigma = {ruler.sigma:.4g}"
+    if scorer.sigma is not None:
+        meanings = f"Gaussians in {space} with sigma = {scorer.sigma:.4g}"
+    need = NEEDS.get(scorer.need_name, f"from {scorer.need_name}")
     yield (
         "Systems were scored in bits against the Information Bottleneck (IB) bound (Zaslavsky et al., 2018). "
-        f"Meanings were {meanings}, and the need was {NEEDS.get(ruler.need_name, f'from {ruler.need_name}')}."
+        f"Meanings were {meanings}, and the need was {need}."
     )
     yield (
         "Efficiency loss is the gap to the bound in the IB objective, divided by beta, at the beta that "
-        + ("minimises that ratio." if ruler.fit == "paper" else "minimises the gap.")
+        + ("minimises that ratio." if scorer.fit == "paper" else "minimises the gap.")
     )
-    targets = [REFERENCES.get(name, f"the systems of {name}") for name in ruler.settings["references"]]
+    targets = [REFERENCES.get(name, f"the systems of {name}") for name in scorer.settings["references"]]
     yield (
         "Alignment is 1 minus the normalised information distance (NID) between mode maps, with stimuli "
         f"weighted by need, taken with {'; and with '.join(['the IB optimum at that beta', *targets])}."

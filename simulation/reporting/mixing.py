@@ -7,13 +7,13 @@ import numpy as np
 
 from domains import InputError
 from domains.errors import listed
-from simulation.results import Results
-from simulation.scoring.ruler import Ruler
+from simulation.analysis.results import Results
+from simulation.analysis.scorer import Scorer
 
 
 def refuse_mixing(runs: Sequence[Results]) -> None:
     for run in runs[1:]:
-        if lines := "\n".join(f"  {line}" for line in _differences(runs[0].ruler, run.ruler)):
+        if lines := "\n".join(f"  {line}" for line in _differences(runs[0].scorer, run.scorer)):
             raise InputError(
                 f"{runs[0].folder} and {run.folder} cannot share a report, since their scoring differs:\n"
                 f"{lines}\nRuns of one domain can be rescored: give them the same [scoring] and run them "
@@ -33,7 +33,7 @@ def _against(what: str, first: object, second: object) -> str:
     return f"{what}: {first} against {second}"
 
 
-def _differences(first: Ruler, second: Ruler) -> Iterator[str]:
+def _differences(first: Scorer, second: Scorer) -> Iterator[str]:
     ours, theirs = first.geometry, second.geometry
     if ours.kind != theirs.kind:
         yield _against("domain", ours.kind, theirs.kind)
@@ -51,7 +51,7 @@ def _differences(first: Ruler, second: Ruler) -> Iterator[str]:
         yield _against("need", first.need_name, second.need_name)
     if first.fit != second.fit:
         yield _against("fit", first.fit, second.fit)
-    some, others = ({each.name: each for each in ruler.references} for ruler in (first, second))
+    some, others = ({each.name: each for each in scorer.references} for scorer in (first, second))
     if some.keys() != others.keys():
         yield _against("references", list(some), list(others))
     for name in sorted(some.keys() & others.keys()):

@@ -10,6 +10,7 @@ from jinja2.utils import htmlsafe_json_dumps
 
 from domains import InputError
 from domains.errors import listed
+from simulation.analysis.results import Results
 from simulation.files import replacing
 from simulation.reporting import gallery
 from simulation.reporting.browser import browser_data
@@ -18,7 +19,6 @@ from simulation.reporting.curves import WITH_LOSS
 from simulation.reporting.methods import methods_of
 from simulation.reporting.samples import MOST_PROMPTS, samples
 from simulation.reporting.style import score_label
-from simulation.results import Results
 from simulation.running import OUTPUT
 from simulation.store.schema import FILE_NAME
 

@@ -32,7 +32,7 @@ def extent(comparison: Comparison) -> tuple[float, float]:
     """The top right corner of a plane that holds every system of the comparison."""
     tables = [run.generations for run in comparison.runs] + [humans.table for humans in comparison.humans]
     right = 1.06 * max([1, *(table["complexity"].max() for table in tables if len(table))])
-    bound = comparison.ruler.bound
+    bound = comparison.scorer.bound
     return right, 1.06 * max(float(np.interp(right, bound.complexity, bound.accuracy)), 0.01)
 
 
@@ -51,7 +51,7 @@ def _ground_keys(comparison: Comparison) -> list[tuple[str, dict[str, Any]]]:
 
 
 def _draw_ground(ax: Axes, comparison: Comparison, human_paths: bool) -> None:
-    bound, (right, top) = comparison.ruler.bound, extent(comparison)
+    bound, (right, top) = comparison.scorer.bound, extent(comparison)
     x, y = np.append(0, bound.complexity), np.append(0, bound.accuracy)
     ax.axvspan(0, metrics.COLLAPSED_BITS, color=COLLAPSED, linewidth=0, zorder=0)
     ax.plot(x, y, label="IB bound", **BOUND)

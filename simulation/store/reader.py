@@ -17,7 +17,7 @@ from agents import Usage
 from agents.trials import PHASES
 from domains import Geometry, Picture
 from domains.stimuli import Integers
-from simulation.procedure import has_collapsed
+from simulation.experiment.procedure import has_collapsed
 from simulation.store.records import ChainRecord, ConditionRecord
 from simulation.store.schema import (
     APPLICATION_ID,

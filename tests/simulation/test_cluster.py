@@ -8,7 +8,7 @@ import pytest
 
 from agents import NearestNeighborAgent
 from domains import InputError
-from simulation.cluster import connect
+from simulation.runtime.cluster import connect
 from tests.learners import Paid, Wanderer, note, quick, small_study
 
 pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs Ray")

@@ -11,7 +11,7 @@ import pytest
 from agents import Agent, AgentStopped, ChainStopped, Choice, NearestNeighborAgent, SlidingWindow, VectorAgent
 from domains import InputError, WCSColors
 from simulation import Chains, Naming, Results, Scoring, Study, run_async
-from simulation.words import nonsense_words
+from simulation.experiment.words import nonsense_words
 from tests.learners import Line, Monotone, Spy, Wanderer, quick, small_study, wander
 
 OFFLINE = Scoring(need="uniform", references=[])

@@ -11,7 +11,7 @@ import pytest
 from agents import SlidingWindow
 from domains import ShepardCircles
 from simulation import Results, Scoring, plan
-from simulation.starter import starter_study
+from simulation.cli.starter import starter_study
 from tests.learners import Line, Reader, quick, small_study
 
 ROOT = Path(__file__).parents[2]

@@ -114,7 +114,7 @@ def test_a_fact_found_at_run_time_binds_like_a_setting(tmp_path):
     class Resolving(Wanderer):
         commit = "aaa"
 
-        async def prepare(self, briefing):
+        async def prepare(self, preflight):
             return {"revision": self.commit}
 
     quick(small_study({"a": Resolving()}, generations=1), tmp_path)

@@ -9,7 +9,7 @@ import numpy as np
 from attrs import Factory, define, frozen
 
 import simulation
-from agents import Briefing, GeminiAgent, Lesson, OpenAIAgent, Place, Trial, Turn
+from agents import GeminiAgent, Lesson, OpenAIAgent, Place, Preflight, Trial, Turn
 from domains import Stimulus, TableDomain
 from tests.fakes import FakeGemini, FakeOpenAI, gemini, openai
 from tests.learners import Line
@@ -80,15 +80,15 @@ class Notebook:
         return self.ended[len(self.booked) - 1][1]
 
 
-def briefing(**known):
+def preflight(**known):
     lesson = Lesson(Place(), Line(4).stimuli(), LABELS, np.arange(2), np.arange(2))
-    return Briefing(lesson.stimuli, (lesson,), 0, **known)
+    return Preflight(lesson.stimuli, (lesson,), 0, **known)
 
 
 @asynccontextmanager
 async def running(agent, notebook=None):
     notebook = notebook or Notebook()
-    await agent.prepare(briefing(recorded=notebook.recorded))
+    await agent.prepare(preflight(recorded=notebook.recorded))
     async with agent.running(notebook):
         yield notebook
     assert len(notebook.ended) == len(notebook.booked)

@@ -7,7 +7,7 @@ from google.oauth2.credentials import Credentials
 
 from agents import AgentStopped, GeminiAgent, Usage
 from domains import InputError
-from tests.agents.hosted.rig import AWKWARD_LABELS, briefing, gemini_agent, running, trial
+from tests.agents.hosted.rig import AWKWARD_LABELS, gemini_agent, preflight, running, trial
 from tests.fakes import KEY, FakeGemini, Response, scripted
 from tests.fakes.gemini import BLOCKED, PER_DAY, PER_MINUTE, TOKENS_PER_MINUTE, error, quota_error, reply
 from tests.fakes.server import DROP, HTML_200, HTML_502
@@ -157,7 +157,7 @@ async def test_vertex_takes_a_key():
 async def test_an_address_in_the_sdks_variable_does_not_get_the_providers_key(monkeypatch, service):
     monkeypatch.setenv(f"GOOGLE_{service}_BASE_URL", "http://127.0.0.1:1")
     with pytest.raises(InputError, match=f"GOOGLE_{service}_BASE_URL points outside"):
-        await GeminiAgent("gemini-x", vertexai=service == "VERTEX").prepare(briefing(planning=True))
+        await GeminiAgent("gemini-x", vertexai=service == "VERTEX").prepare(preflight(planning=True))
 
 
 @pytest.fixture
@@ -194,11 +194,11 @@ async def test_missing_or_revoked_credentials_are_bad_input(account):
             raise RefreshError("invalid_grant")
 
     agent, server, found = account
-    planning = briefing(planning=True)
+    planning = preflight(planning=True)
     await agent.prepare(planning)
     assert "credentials" in planning.unchecked[0]
     with pytest.raises(InputError, match="gcloud auth"):
-        await agent.prepare(briefing())
+        await agent.prepare(preflight())
     found.append(Revoked(token=None))
     async with running(agent):
         with pytest.raises(InputError, match="invalid_grant"):

@@ -10,7 +10,7 @@ from structlog.testing import capture_logs
 
 from agents import AgentStopped, ChainStopped, GeminiAgent, OpenAIAgent
 from domains import InputError
-from tests.agents.hosted.rig import briefing, running, trial
+from tests.agents.hosted.rig import preflight, running, trial
 from tests.fakes import KEY, Response
 
 LOCAL = "http://127.0.0.1:8000"
@@ -74,17 +74,17 @@ def test_only_settings_that_affect_no_answer_are_free():
 
 
 async def test_a_missing_key_is_bad_input_but_only_a_note_in_a_plan():
-    agent, planning = GeminiAgent("model"), briefing(planning=True)
+    agent, planning = GeminiAgent("model"), preflight(planning=True)
     assert "enum" in (await agent.prepare(planning))["decoding"]
     assert "GEMINI_API_KEY" in planning.unchecked[0]
     with pytest.raises(InputError, match="GEMINI_API_KEY"):
-        await agent.prepare(briefing())
+        await agent.prepare(preflight())
 
 
 async def test_a_key_that_no_header_can_hold_is_refused_and_not_repeated(monkeypatch):
     monkeypatch.setenv("GEMINI_API_KEY", "SECRET\nmore")
     with pytest.raises(InputError, match="GEMINI_API_KEY") as caught:
-        await GeminiAgent("model").prepare(briefing())
+        await GeminiAgent("model").prepare(preflight())
     assert "SECRET" not in str(caught.value)
 
 

@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 import numpy as np
 
-from agents import Briefing, Lesson, Place, Turn
+from agents import Lesson, Place, Preflight, Turn
 from domains import WCSColors
 
 COLORS = WCSColors().stimuli()
@@ -43,13 +43,13 @@ def lesson_of(labels=WORDS, examples=3, stimuli=COLORS, replicate=0, generation=
     return Lesson(place, stimuli, labels, taught, rng.integers(len(labels), size=examples))
 
 
-def briefing_of(agent, lesson, **options):
-    return Briefing(lesson.stimuli, (lesson,), agent.memory.most, **options)
+def preflight_of(agent, lesson, **options):
+    return Preflight(lesson.stimuli, (lesson,), agent.memory.most, **options)
 
 
 @asynccontextmanager
 async def running(agent, lesson):
-    await agent.prepare(briefing_of(agent, lesson))
+    await agent.prepare(preflight_of(agent, lesson))
     async with Context() as context, agent.running(context):
         yield context
 

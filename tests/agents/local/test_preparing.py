@@ -19,15 +19,15 @@ from tests.agents.local.harness import (
     GPT2,
     SMOL,
     SQUARES,
-    briefing_of,
     lesson_of,
+    preflight_of,
     production,
     running,
 )
 
 
 async def facts_of(agent, lesson=None, **options):
-    return await agent.prepare(briefing_of(agent, lesson or lesson_of(), **options))
+    return await agent.prepare(preflight_of(agent, lesson or lesson_of(), **options))
 
 
 def _unreachable(*_, **__):

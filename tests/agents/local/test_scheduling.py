@@ -17,10 +17,10 @@ from tests.agents.local.harness import (
     NESTED,
     SQUARES,
     Context,
-    briefing_of,
     comprehension,
     generation,
     lesson_of,
+    preflight_of,
     production,
     running,
     table,
@@ -121,7 +121,7 @@ async def test_conditions_share_weights_and_free_them(tiny):
     lesson = lesson_of()
     warm, cold = LogProbAgent(tiny("llama")), LogProbAgent(tiny("llama"), temperature=0, chat=False)
     for agent in (warm, cold):
-        await agent.prepare(briefing_of(agent, lesson))
+        await agent.prepare(preflight_of(agent, lesson))
     assert warm.exclusive == cold.exclusive != LogProbAgent(tiny("qwen")).exclusive
     async with Context() as context, warm.running(context), cold.running(context):
         await asyncio.gather(generation(warm, lesson, 2), generation(cold, lesson, 2))

@@ -64,7 +64,7 @@ def same_partition(first, second):
 def test_the_plane_holds_the_bound_the_paths_and_the_final_systems(chains):
     ax = reporting.plot_plane(chains, agents=["nn"])
     assert_allclose(line(ax, "nn"), own(chains.final, "nn")[PLANE])
-    assert_allclose(line(ax, "IB bound")[1:, 1], chains.ruler.bound.accuracy)
+    assert_allclose(line(ax, "IB bound")[1:, 1], chains.scorer.bound.accuracy)
     assert_allclose(np.concatenate(ax.collections[0].get_segments()), own(chains.generations, "nn")[PLANE])
     assert "need = uniform, sigma = 0.7" in words_of(ax.figure)
 
@@ -104,7 +104,7 @@ def test_shuffle_curves_are_the_rotations_table(chains):
 
 
 def test_maps_paint_each_stimulus_by_its_word(chains):
-    colors = painted(reporting.plot_chains(chains, agent="nn"), Layout.of(chains.ruler))
+    colors = painted(reporting.plot_chains(chains, agent="nn"), Layout.of(chains.scorer))
     systems = chains.systems[own(chains.generations, "nn").index]
     assert len(colors) == len(systems)
     assert all(same_partition(partition(a), b) for a, b in zip(colors, systems, strict=True))
@@ -129,9 +129,9 @@ def test_models_sizes_and_checkpoints(naming):
 
 def test_color_maps_take_centroids_and_end_in_the_nearest_language(color_chains, wcs):
     ax = reporting.plot_chains(color_chains, most=1)
-    colors, system = painted(ax, Layout.of(color_chains.ruler)), color_chains.systems[2]
+    colors, system = painted(ax, Layout.of(color_chains.scorer)), color_chains.systems[2]
     members = system == system[100]
-    centroid = np.average(WCSColors().coordinates[members], axis=0, weights=color_chains.ruler.need[members])
+    centroid = np.average(WCSColors().coordinates[members], axis=0, weights=color_chains.scorer.need[members])
     assert_allclose(colors[2, 100], srgb_of(centroid[None])[0], atol=1e-6)
     name = color_chains.generations["nearest_wcs"][2]
     assert name in words_of(ax.figure)
@@ -153,11 +153,11 @@ def test_rotations_run_both_ways_and_are_the_same_from_the_cache(color_chains, m
     for _ in range(2):
         drawn = dict(line(reporting.plot_rotations(color_chains)[0], "marjieh2024"))
         assert_allclose([drawn[-1], drawn[0], drawn[5]], [expected[39], 0, expected[5]])
-        monkeypatch.setattr("simulation.scoring.tables.rotations_table", None)
+        monkeypatch.setattr("simulation.analysis.tables.rotations_table", None)
 
 
 def test_rotation_examples_move_right(color_chains):
-    colors = painted(reporting.plot_rotation_examples(color_chains), Layout.of(color_chains.ruler))
+    colors = painted(reporting.plot_rotation_examples(color_chains), Layout.of(color_chains.scorer))
     place = WCSColors().ids.index
     for row in "BCDEFGHI":
         assert_allclose(colors[3, place(f"{row}15")], colors[2, place(f"{row}10")])

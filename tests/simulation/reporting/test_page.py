@@ -108,7 +108,7 @@ def test_an_unfinished_run_says_so_and_why(make_run, reader):
     assert page.count("none has finished") == 2
     ax = plot_plane(results)
     assert "unfinished run" in ax.figure.texts[0].get_text()
-    assert [len(line.get_xdata()) for line in ax.lines] == [len(results.ruler.bound.betas) + 1, 0, 0, 2]
+    assert [len(line.get_xdata()) for line in ax.lines] == [len(results.scorer.bound.betas) + 1, 0, 0, 2]
 
 
 def test_a_run_without_a_single_system(make_run, reader):

@@ -10,9 +10,9 @@ from attrs import Factory, astuple, define
 
 from agents import AgentStopped, Trial, Usage
 from agents.trials import PHASES
-from simulation.conditions import plain
 from simulation.store import ChainRecord, ConditionRecord, Writer
-from simulation.study import Budget
+from simulation.study.conditions import plain
+from simulation.study.objects import Budget
 
 T = TypeVar("T")
 

@@ -13,20 +13,20 @@ from typing import Any
 import structlog
 from filelock import FileLock, Timeout
 
-from agents import Agent, AgentStopped, Briefing, VectorAgent
+from agents import Agent, AgentStopped, Preflight, VectorAgent
 from domains import InputError
-from simulation.conditions import Condition, conditions_of
-from simulation.console import Meter
-from simulation.context import Ledger, Resources, RunContext
-from simulation.engine import Transmission
-from simulation.events import logging_to
-from simulation.manifest import Manifest
-from simulation.plugins import blame
-from simulation.procedure import Procedure
-from simulation.scoring.ruler import Ruler
+from simulation.analysis.scorer import Scorer
+from simulation.cli.terminal import Meter
+from simulation.experiment.procedure import Procedure
+from simulation.runtime.context import Ledger, Resources, RunContext
+from simulation.runtime.engine import Transmission
+from simulation.runtime.log import logging_to
+from simulation.runtime.resume import Manifest
 from simulation.store import StoredRun, StoreError, Writer
 from simulation.store.schema import FILE_NAME
-from simulation.study import Study
+from simulation.study.conditions import Condition, conditions_of
+from simulation.study.objects import Study
+from simulation.study.plugins import blame
 
 log = structlog.get_logger()
 
@@ -51,18 +51,18 @@ class Launch(ExitStack):
         self._procedure = Procedure.of(study)
         self._conditions = conditions_of(study, self._procedure, only)
         check_budget(study, self._conditions)
-        self._ruler = Ruler.of_domain(study.domain, study.scoring)
+        self._scorer = Scorer.of_domain(study.domain, study.scoring)
         self._meter = Meter(progress)
         self._contexts: list[RunContext] = []
         self._interrupted: float | None = None
-        self._stand_in: Callable[[Agent, Briefing, int], Agent] | None = None
+        self._stand_in: Callable[[Agent, Preflight, int], Agent] | None = None
         self.failure: InputError | None = None
         with ExitStack() as stack:
             stack.enter_context(_lock(folder))
             self._stored = StoredRun.open(folder, missing_ok=True)
             self._manifest = Manifest(self._stored, study.domain, self._procedure, self._conditions)
             if cluster:
-                from simulation.cluster import connect
+                from simulation.runtime.cluster import connect
 
                 self._stand_in = stack.enter_context(connect(cluster))
             self.push(stack.pop_all())
@@ -87,7 +87,7 @@ class Launch(ExitStack):
             if self._interrupted:
                 return
             writer = Writer(self.folder / FILE_NAME, self._fail)
-            self._manifest.write(writer, self._study, self._ruler)
+            self._manifest.write(writer, self._study, self._scorer)
             ledger = self._ledger()
             del self._stored
             lanes: defaultdict[Hashable, list[tuple[Condition, Agent]]] = defaultdict(list)
@@ -126,16 +126,16 @@ class Launch(ExitStack):
             chains = self._manifest.unfinished[condition.name]
             if not chains or self._interrupted:
                 continue
-            briefing = condition.briefing(self._procedure, recorded=record.facts | record.notes)
+            preflight = condition.preflight(self._procedure, recorded=record.facts | record.notes)
             try:
-                self._manifest.settle(condition.name, await condition.prepare(briefing))
+                self._manifest.settle(condition.name, await condition.prepare(preflight))
             except AgentStopped as reason:
                 record.stopped = str(reason)
                 reasons.append(f"{condition.name}: {reason}")
                 continue
             if self._stand_in and not (agent.paid or isinstance(agent, VectorAgent)):
-                briefing.recorded = record.facts | record.notes
-                agent = self._stand_in(agent, briefing, len(chains))
+                preflight.recorded = record.facts | record.notes
+                agent = self._stand_in(agent, preflight, len(chains))
             ready.append((condition, agent))
             trials = self._procedure.trials
             left = sum(

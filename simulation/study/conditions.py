@@ -17,14 +17,14 @@ from typing import Any
 import attrs
 import numpy as np
 
-from agents import Agent, AgentStopped, Briefing, LanguageAgent, Prices, SlidingWindow, VectorAgent, Wording
+from agents import Agent, AgentStopped, LanguageAgent, Preflight, Prices, SlidingWindow, VectorAgent, Wording
 from agents.base import COMMON_SETTINGS
 from domains import InputError, Stimuli, Transform
 from domains.errors import unknown
 from domains.stimuli import digest_of
-from simulation.plugins import blaming, source_of
-from simulation.procedure import Procedure
-from simulation.study import MAX_CHAINS, Study, Sweep
+from simulation.experiment.procedure import Procedure
+from simulation.study.objects import MAX_CHAINS, Study, Sweep
+from simulation.study.plugins import blaming, source_of
 
 MAX_CONDITIONS = 5_000
 MAX_LABELS = 1_000_000_000
@@ -110,18 +110,18 @@ class Condition:
             | {"stimuli": {aspect: self.stimuli.digest(aspect) for aspect in agent.perceives}}
         )
 
-    def briefing(self, procedure: Procedure, **known: Any) -> Briefing:
+    def preflight(self, procedure: Procedure, **known: Any) -> Preflight:
         each_chain = isinstance(self.agent, LanguageAgent) and not procedure.is_naming
         chains = product(range(procedure.replicates if each_chain else 1), procedure.vocabulary_sizes)
         lessons = tuple(procedure.first_lesson(size, replicate, self.stimuli) for replicate, size in chains)
-        return Briefing(self.stimuli, lessons, min(self.memory.most, len(procedure.ids) - 1), **known)
+        return Preflight(self.stimuli, lessons, min(self.memory.most, len(procedure.ids) - 1), **known)
 
-    async def prepare(self, briefing: Briefing) -> Mapping[str, Any]:
+    async def prepare(self, preflight: Preflight) -> Mapping[str, Any]:
         if self.unavailable:
             raise AgentStopped(self.unavailable)
         try:
             with blaming(type(self.agent)):
-                return await self.agent.prepare(briefing) or {}
+                return await self.agent.prepare(preflight) or {}
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from error
 

@@ -15,12 +15,12 @@ from agents import Agent, ChainStopped, Choice, Lesson, Place, Trial, Turn, Vect
 from agents.trials import PHASES, Phase
 from domains import InputError
 from domains.stimuli import Integers
-from simulation.conditions import Condition
-from simulation.context import RunContext
-from simulation.plugins import source_of
-from simulation.procedure import Procedure, has_collapsed
+from simulation.experiment.procedure import Procedure, has_collapsed
+from simulation.runtime.context import RunContext
 from simulation.store import ChainRecord, Progress, StoreError
 from simulation.store.schema import pack
+from simulation.study.conditions import Condition
+from simulation.study.plugins import source_of
 
 T = TypeVar("T")
 log = structlog.get_logger()

@@ -12,10 +12,10 @@ from agents.base import COMMON_SETTINGS
 from domains import Domain, InputError
 from domains.errors import unknown
 from domains.sheets import read_text
-from simulation.conditions import SECRET
-from simulation.plugins import blaming, load_class
-from simulation.settings import build, convert, parameters
-from simulation.study import Scoring, Study, Sweep
+from simulation.study.conditions import SECRET
+from simulation.study.objects import Scoring, Study, Sweep
+from simulation.study.plugins import blaming, load_class
+from simulation.study.settings import build, convert, parameters
 
 T = TypeVar("T")
 

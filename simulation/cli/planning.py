@@ -6,22 +6,22 @@ from pathlib import Path
 
 from attrs import Factory, define
 
-from agents import AgentStopped, Briefing, ChainStopped, LanguageAgent, Lesson, Message, Trial, Usage
+from agents import AgentStopped, ChainStopped, LanguageAgent, Lesson, Message, Preflight, Trial, Usage
 from agents.hosted.base import HostedAgent
 from domains import InputError
 from domains.data import MissingData
-from simulation.conditions import Condition, conditions_of, plain
-from simulation.config import as_study
-from simulation.context import Ledger, Resources, RunContext
-from simulation.events import logging_to
-from simulation.launch import check_budget
-from simulation.plugins import blaming
-from simulation.procedure import Procedure
+from simulation.analysis.scorer import Scorer
+from simulation.analysis.transcripts import messages_as_sent
+from simulation.experiment.procedure import Procedure
 from simulation.running import block_on
-from simulation.scoring.ruler import Ruler
+from simulation.runtime.context import Ledger, Resources, RunContext
+from simulation.runtime.launch import check_budget
+from simulation.runtime.log import logging_to
 from simulation.store import ConditionRecord, Writer
-from simulation.study import Study
-from simulation.transcripts import messages_as_sent
+from simulation.study.conditions import Condition, conditions_of, plain
+from simulation.study.loading import as_study
+from simulation.study.objects import Study
+from simulation.study.plugins import blaming
 
 TOKENS_PER_ANSWER = 4
 
@@ -60,7 +60,7 @@ def plan(study: Study | str | Path, *, agents: Sequence[str] = (), probe: bool =
     check_budget(study, conditions)
     result = Plan()
     try:
-        Ruler.of_domain(study.domain, study.scoring)
+        Scorer.of_domain(study.domain, study.scoring)
     except MissingData as error:
         result.notes.append(f"Not checked: the public data. {error}")
 
@@ -101,22 +101,22 @@ def _time(forecasts: Sequence[Forecast], conditions: Sequence[Condition]) -> Non
 async def _visit(procedure: Procedure, condition: Condition, probe: Ledger | None, result: Plan) -> None:
     """`probe` is the budget that all the probes share, if there are to be any."""
     agent = condition.agent
-    briefing = condition.briefing(procedure, planning=not probe)
+    preflight = condition.preflight(procedure, planning=not probe)
     chat = True
     try:
-        chat = (await condition.prepare(briefing)).get("chat", True)
+        chat = (await condition.prepare(preflight)).get("chat", True)
     except AgentStopped as reason:
         if probe:
             raise InputError(f"{condition.name}: {reason}") from reason
         pattern = " The forecast is for one of the models that its pattern names." * bool(
             condition.unavailable
         )
-        briefing.unchecked.append(f"{reason}{pattern}")
-    result.notes += [f"Not checked for {condition.name}: {check}" for check in briefing.unchecked]
+        preflight.unchecked.append(f"{reason}{pattern}")
+    result.notes += [f"Not checked for {condition.name}: {check}" for check in preflight.unchecked]
     result.notes += [f"{condition.name}: {agent.caveat}"] if agent.caveat else []
-    forecast = _forecast(procedure, condition, briefing, chat)
+    forecast = _forecast(procedure, condition, preflight, chat)
     if probe:
-        forecast.probe = await _probe(probe, procedure, condition, briefing.lessons[0])
+        forecast.probe = await _probe(probe, procedure, condition, preflight.lessons[0])
     result.forecasts.append(forecast)
 
 
@@ -127,7 +127,7 @@ def _trial(procedure: Procedure, lesson: Lesson, turns: int) -> Trial:
     return lesson.trial("production", turns, order[turns], history)
 
 
-def _forecast(procedure: Procedure, condition: Condition, briefing: Briefing, chat: bool) -> Forecast:
+def _forecast(procedure: Procedure, condition: Condition, preflight: Preflight, chat: bool) -> Forecast:
     agent, sizes = condition.agent, procedure.vocabulary_sizes
     repeats = procedure.replicates * procedure.generations
     calls = repeats * sum(map(procedure.trials, sizes)) + agent.setup_calls
@@ -136,19 +136,19 @@ def _forecast(procedure: Procedure, condition: Condition, briefing: Briefing, ch
         return forecast
     turns = sum(len(condition.memory.recall(range(position))) for position in range(len(procedure.ids)))
     tokens = longest = 0.0
-    for lesson in briefing.lessons[: len(sizes)]:
+    for lesson in preflight.lessons[: len(sizes)]:
         bare, full = (
             agent.estimate_tokens(agent.wording.messages(_trial(procedure, lesson, count)))
-            for count in (0, briefing.history)
+            for count in (0, preflight.history)
         )
         tokens += bare * procedure.trials(len(lesson.labels)) + turns * (full - bare) / max(
-            briefing.history, 1
+            preflight.history, 1
         )
         longest = max(longest, full)
     tokens = repeats * tokens + agent.setup_calls * longest
     forecast.usage = usage = Usage(round(tokens), calls * TOKENS_PER_ANSWER * agent.paid)
     forecast.cost = condition.prices.cost(usage) if condition.prices else None
-    sample = _trial(procedure, briefing.lessons[0], min(briefing.history, 1))
+    sample = _trial(procedure, preflight.lessons[0], min(preflight.history, 1))
     forecast.prompt = messages_as_sent(agent.wording, sample, chat)
     return forecast
 

@@ -13,8 +13,8 @@ from agents import Lesson, Message, Place, SlidingWindow, Trial, Wording
 from agents.prompts import without_roles
 from agents.trials import PHASES
 from domains import Picture, Stimuli
+from simulation.analysis.tables import KEYS, chain_key
 from simulation.files import replacing
-from simulation.scoring.tables import KEYS, chain_key
 from simulation.store import StoredRun
 from simulation.store.reader import COMPREHENSION, PRODUCTION, TRAINING
 

@@ -40,23 +40,23 @@ def run(
     report: Annotated[bool, Option(help="Draw the report and the figures.")] = True,
 ) -> None:
     """Run a study, or resume it."""
-    from simulation import console
+    from simulation.cli import terminal
 
     try:
         results = simulation.run(file, output, agents=agent or (), cluster=cluster, report=report)
     except KeyboardInterrupt:
-        console.say("Interrupted. What was answered is saved, and the same command goes on.", error=True)
+        terminal.say("Interrupted. What was answered is saved, and the same command goes on.", error=True)
         sys.stdout.flush()
         os._exit(INTERRUPTED)  # a normal exit would wait for a model that is still loading
     if len(results.final):
-        console.say("Final systems, as means over chains:")
-        console.show_scores(results.final, ["agent", "vocabulary_size"])
-        console.show_stamp(results.final)
+        terminal.say("Final systems, as means over chains:")
+        terminal.show_scores(results.final, ["agent", "vocabulary_size"])
+        terminal.show_stamp(results.final)
     if any(status.calls or status.stops for status in results.status):
-        console.show_status(results.status)
-    console.say(f"Tables{' and report.html' * report} are in {results.folder}")
+        terminal.show_status(results.status)
+    terminal.say(f"Tables{' and report.html' * report} are in {results.folder}")
     if not results.finished:
-        console.say("Stopped early. What was answered is saved, and the same command goes on.", error=True)
+        terminal.say("Stopped early. What was answered is saved, and the same command goes on.", error=True)
         raise typer.Exit(STOPPED_EARLY)
 
 
@@ -67,19 +67,19 @@ def plan(
     probe: Annotated[bool, Option("--probe", help="Also make one real call to each agent.")] = False,
 ) -> None:
     """Check a study file and forecast its calls, tokens, cost and time, spending nothing."""
-    from simulation import console
+    from simulation.cli import terminal
 
-    console.show_plan(simulation.plan(file, agents=agent or (), probe=probe))
+    terminal.show_plan(simulation.plan(file, agents=agent or (), probe=probe))
 
 
 @app.command()
 def status(folder: Folder) -> None:
     """Show progress, spend and why any chain stopped. Works during a run."""
-    from simulation import console
-    from simulation.status import statuses
+    from simulation.analysis.status import statuses
+    from simulation.cli import terminal
     from simulation.store import StoredRun
 
-    console.show_status(statuses(StoredRun.open(folder)))
+    terminal.show_status(statuses(StoredRun.open(folder)))
 
 
 @app.command()
@@ -122,10 +122,10 @@ def score(
     from attrs import evolve
 
     from domains import InputError
-    from simulation import console
-    from simulation.config import load_domain, load_scoring
+    from simulation.cli import terminal
     from simulation.files import write_csv
     from simulation.store.schema import FILE_NAME
+    from simulation.study.loading import load_domain, load_scoring
 
     for path in filter(None, (output, rotations)):
         if path.name == FILE_NAME or path.resolve() in (Path(source).resolve(), config and config.resolve()):
@@ -136,16 +136,16 @@ def score(
     if (Path(source) / FILE_NAME).exists():
         results = simulation.Results(source, scoring)
         table, rotated = results.generations, results.rotations if rotations else None
-        console.show_scores(results.final, ["agent", "vocabulary_size"])
+        terminal.show_scores(results.final, ["agent", "vocabulary_size"])
     else:
         domain = load_domain(config) if config else None
         table = simulation.score(source, domain, scoring)
         rotated = simulation.score_rotations(source, domain, scoring) if rotations else None
-        console.show_spread(table) if len(table) > 20 else console.show_scores(table, ["system"])
+        terminal.show_spread(table) if len(table) > 20 else terminal.show_scores(table, ["system"])
         if rotated is not None:
             best = rotated.groupby("system")["delta_efficiency_loss"].min() > 0
-            console.say(f"More efficient than every {rotated['null'][0]}: {best.sum()} of {len(best)}.")
-    console.show_stamp(table)
+            terminal.say(f"More efficient than every {rotated['null'][0]}: {best.sum()} of {len(best)}.")
+    terminal.show_stamp(table)
     for target, content in ((output, table), (rotations, rotated)):
         if target and content is not None:
             write_csv(target, [content])
@@ -158,8 +158,8 @@ def init(
 ) -> None:
     """Write a commented chain.toml here."""
     from domains import InputError
+    from simulation.cli.starter import starter_study
     from simulation.files import replacing
-    from simulation.starter import starter_study
 
     path = Path("chain.toml")
     if path.exists():

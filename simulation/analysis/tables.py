@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 import metrics
 from domains import Reference
 from domains.stimuli import Integers
-from simulation.scoring.ruler import Ruler
+from simulation.analysis.scorer import Scorer
 from simulation.store import ChainRecord, StoredRun
 from simulation.store.reader import COMPREHENSION, PRODUCTION, START, TRAINING
 from simulation.store.schema import INDEX
@@ -60,32 +60,32 @@ def _transmission_errors(systems: NDArray[Any], generations: NDArray[Any]) -> ND
     return errors
 
 
-def generations_table(recorded: pd.DataFrame, systems: Integers, ruler: Ruler) -> pd.DataFrame:
+def generations_table(recorded: pd.DataFrame, systems: Integers, scorer: Scorer) -> pd.DataFrame:
     """Score what `read_systems` returned."""
     errors = _transmission_errors(systems, recorded["generation"].to_numpy())
-    scores = pd.DataFrame(ruler.score(systems) | {"transmission_error": errors})
-    return pd.concat([recorded[KEYS], scores, recorded.drop(columns=KEYS)], axis=1).assign(**ruler.stamp)
+    scores = pd.DataFrame(scorer.score(systems) | {"transmission_error": errors})
+    return pd.concat([recorded[KEYS], scores, recorded.drop(columns=KEYS)], axis=1).assign(**scorer.columns)
 
 
-def reference_table(reference: Reference, ruler: Ruler) -> pd.DataFrame:
+def reference_table(reference: Reference, scorer: Scorer) -> pd.DataFrame:
     """Score a reference's systems. Human chains also get `chain`, `generation` and transmission error."""
-    table = pd.DataFrame({"system": reference.names} | ruler.score(reference.encoders))
+    table = pd.DataFrame({"system": reference.names} | scorer.score(reference.encoders))
     if reference.chains is not None and reference.generations is not None:
         table.insert(1, "chain", reference.chains)
         table.insert(2, "generation", reference.generations)
         table["transmission_error"] = _transmission_errors(reference.encoders, reference.generations)
-    return table.assign(**ruler.stamp)
+    return table.assign(**scorer.columns)
 
 
-def rotations_table(keys: pd.DataFrame, systems: NDArray[Any], ruler: Ruler) -> pd.DataFrame:
+def rotations_table(keys: pd.DataFrame, systems: NDArray[Any], scorer: Scorer) -> pd.DataFrame:
     """Rotated minus actual loss and alignments, for each system (a row of `keys`) and each rotation."""
-    null, permutations = ruler.null
+    null, permutations = scorer.null
     with_actual = np.vstack([np.arange(permutations.shape[1]), permutations])
     step = max(1, ROTATED_CELLS // (len(with_actual) * int(np.prod(systems.shape[1:]))))
     parts = []
     for first in range(0, max(len(systems), 1), step):
         rotated = metrics.rotate(systems[first : first + step], with_actual)
-        scores = ruler.score(rotated.reshape(-1, *systems.shape[1:]), brief=True)
+        scores = scorer.score(rotated.reshape(-1, *systems.shape[1:]), brief=True)
         by_system = {name: values.reshape(-1, len(with_actual)) for name, values in scores.items()}
         parts.append(pd.DataFrame({name: (v[:, 1:] - v[:, :1]).ravel() for name, v in by_system.items()}))
     table = keys.iloc[np.repeat(np.arange(len(keys)), len(permutations))].reset_index(drop=True)

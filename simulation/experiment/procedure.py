@@ -12,8 +12,8 @@ from agents.trials import Phase
 from domains import Geometry, InputError, Stimuli, load_reference
 from domains.errors import listed, unknown
 from domains.stimuli import Integers, digest_of
-from simulation.study import Chains, Study
-from simulation.words import nonsense_words
+from simulation.experiment.words import nonsense_words
+from simulation.study.objects import Chains, Study
 
 
 def _shuffled(rng: np.random.Generator, count: int) -> Integers:

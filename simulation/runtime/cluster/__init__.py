@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from unittest import mock
 
-from agents import Agent, Briefing
+from agents import Agent, Preflight
 from domains import InputError
 
 LOCAL = "local"
@@ -14,7 +14,7 @@ PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": 
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Callable[[Agent, Briefing, int], Agent]]:
+def connect(address: str) -> Iterator[Callable[[Agent, Preflight, int], Agent]]:
     """Join the cluster at `address`, or start a local one, and yield the maker of agents' stand-ins."""
     with mock.patch.dict(os.environ, PRIVATE if address == LOCAL else {}):
         try:
@@ -31,7 +31,7 @@ def connect(address: str) -> Iterator[Callable[[Agent, Briefing, int], Agent]]:
                     ray.init(address, logging_level="ERROR", **options)  # type: ignore[arg-type]
                 except (ConnectionError, ValueError) as error:
                     raise InputError(f"Cannot reach a Ray cluster at {address!r}: {error}") from error
-    from simulation.cluster.remote import RemoteAgent
+    from simulation.runtime.cluster.remote import RemoteAgent
 
     try:
         yield RemoteAgent

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import metrics
-from simulation.scoring.tables import CHAIN_KEYS, KEYS
+from simulation.analysis.tables import CHAIN_KEYS, KEYS
 
 # Measures of an act of learning, which a chain that has ended no longer performs.
 LEARNING_SCORES = ["transmission_error", "comprehension", "consistency"]

@@ -11,14 +11,13 @@ from attrs import asdict
 from domains import Domain, ShepardCircles, WCSColors, load_reference
 from domains.references import PUBLISHED
 from domains.stimuli import Integers
-from simulation import transcripts
+from simulation.analysis import summaries, tables, transcripts
+from simulation.analysis.scorer import Scorer
+from simulation.analysis.status import Status, statuses
+from simulation.analysis.tables import CHAIN_KEYS, KEYS, chain_key
 from simulation.files import write_csv
-from simulation.scoring import summaries, tables
-from simulation.scoring.ruler import Ruler
-from simulation.scoring.tables import CHAIN_KEYS, KEYS, chain_key
-from simulation.status import Status, statuses
 from simulation.store import StoredRun
-from simulation.study import Scoring
+from simulation.study.objects import Scoring
 
 TABLES = ("generations", "summary", "differences", "rotations")
 
@@ -35,8 +34,8 @@ class Results:
         self._changes = scoring or Scoring()
 
     @cached_property
-    def ruler(self) -> Ruler:
-        return Ruler.of_run(self.stored, self._changes)
+    def scorer(self) -> Scorer:
+        return Scorer.of_run(self.stored, self._changes)
 
     @cached_property
     def finished(self) -> bool:
@@ -72,7 +71,7 @@ class Results:
 
     @cached_property
     def _scores(self) -> pd.DataFrame:
-        return tables.generations_table(*self._recorded, self.ruler)
+        return tables.generations_table(*self._recorded, self.scorer)
 
     @cached_property
     def generations(self) -> pd.DataFrame:
@@ -98,7 +97,7 @@ class Results:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        return self._tagged(summaries.summarize(self.carried).assign(**self.ruler.stamp))
+        return self._tagged(summaries.summarize(self.carried).assign(**self.scorer.columns))
 
     @cached_property
     def differences(self) -> pd.DataFrame:
@@ -106,7 +105,7 @@ class Results:
 
     @cached_property
     def rotations(self) -> pd.DataFrame:
-        return tables.rotations_table(self.final[KEYS], self.systems[self.final.index], self.ruler)
+        return tables.rotations_table(self.final[KEYS], self.systems[self.final.index], self.scorer)
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -143,24 +142,24 @@ class Results:
         return pd.concat([table, pd.DataFrame(columns, index=table.index)], axis=1)
 
 
-def _ruler_for(source: str | Path, domain: Domain | None, scoring: Scoring | None) -> Ruler:
+def _scorer_for(source: str | Path, domain: Domain | None, scoring: Scoring | None) -> Scorer:
     is_circles = (
         isinstance(source, str) and source in PUBLISHED and PUBLISHED[source][0] == ShepardCircles.kind
     )
-    return Ruler.of_domain(domain or (ShepardCircles() if is_circles else WCSColors()), scoring or Scoring())
+    return Scorer.of_domain(domain or (ShepardCircles() if is_circles else WCSColors()), scoring or Scoring())
 
 
 def score(source: str | Path, domain: Domain | None = None, scoring: Scoring | None = None) -> pd.DataFrame:
     """Score a naming table, or a reference by name. The default domain is the reference's, or colour."""
-    ruler = _ruler_for(source, domain, scoring)
-    return tables.reference_table(load_reference(source, ruler.geometry), ruler)
+    scorer = _scorer_for(source, domain, scoring)
+    return tables.reference_table(load_reference(source, scorer.geometry), scorer)
 
 
 def score_rotations(
     source: str | Path, domain: Domain | None = None, scoring: Scoring | None = None
 ) -> pd.DataFrame:
     """The rotation analysis of what `score` scores; of human chains, their last generations."""
-    ruler = _ruler_for(source, domain, scoring)
-    reference = load_reference(source, ruler.geometry)
+    scorer = _scorer_for(source, domain, scoring)
+    reference = load_reference(source, scorer.geometry)
     keys = pd.DataFrame({"system": reference.names}).iloc[reference.final]
-    return tables.rotations_table(keys, reference.encoders[reference.final], ruler)
+    return tables.rotations_table(keys, reference.encoders[reference.final], scorer)

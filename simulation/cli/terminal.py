@@ -13,8 +13,8 @@ from rich.text import Text
 if TYPE_CHECKING:
     import pandas as pd
 
-    from simulation.planning import Plan
-    from simulation.status import Status
+    from simulation.analysis.status import Status
+    from simulation.cli.planning import Plan
 
 MOST_STOPS = 10
 MOST_ROWS = 120

@@ -10,9 +10,9 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from agents import Agent, AgentStopped, Briefing, Choice, Context, Lesson, Place, Trial
+from agents import Agent, AgentStopped, Choice, Context, Lesson, Place, Preflight, Trial
 from domains import InputError
-from simulation.cluster.worker import RETRIES, Request, Worker
+from simulation.runtime.cluster.worker import RETRIES, Request, Worker
 
 # Ray queues an actor's calls past this many, and a queued call may be the one that frees a prefix.
 CALLS_AT_ONCE = 10_000
@@ -21,8 +21,8 @@ CALLS_AT_ONCE = 10_000
 class RemoteAgent(Agent):
     """Asks for as many actors as the cluster can hold, up to one a chain, and uses each once it is up."""
 
-    def __init__(self, agent: Agent, briefing: Briefing, chains: int) -> None:
-        self._agent, self._briefing = agent, briefing
+    def __init__(self, agent: Agent, preflight: Preflight, chains: int) -> None:
+        self._agent, self._preflight = agent, preflight
         asked, have = {"CPU": agent.cpus, "GPU": agent.gpus}, ray.cluster_resources()
         room = min((int(have.get(name, 0) / count) for name, count in asked.items() if count > 0), default=0)
         if not room or min(asked.values()) < 0:
@@ -49,7 +49,7 @@ class RemoteAgent(Agent):
             max_restarts=-1,
             max_concurrency=CALLS_AT_ONCE,
         )
-        parcel = ray.cloudpickle.dumps((agent, self._briefing))
+        parcel = ray.cloudpickle.dumps((agent, self._preflight))
         actors: list[Any] = [kind.remote(sys.path, parcel) for _ in range(self._workers)]
         self._seats: asyncio.Queue[Any] = asyncio.Queue()
         starts = [asyncio.create_task(self._offer_seats(actor)) for actor in actors]

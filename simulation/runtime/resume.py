@@ -13,12 +13,12 @@ from attrs import asdict, evolve
 
 from agents import LanguageAgent
 from domains import Domain, InputError, Picture, Transform
-from simulation.conditions import Condition, plain
-from simulation.procedure import Procedure
-from simulation.scoring.ruler import Ruler
+from simulation.analysis.scorer import Scorer
+from simulation.experiment.procedure import Procedure
 from simulation.store import ChainRecord, ConditionRecord, Progress, StoredRun, Writer
 from simulation.store.schema import to_json
-from simulation.study import Study
+from simulation.study.conditions import Condition, plain
+from simulation.study.objects import Study
 
 PACKAGES = ("iicll", "numpy", "scipy", "torch", "transformers", "google-genai", "ray")
 ELSEWHERE = "use another output folder"
@@ -123,12 +123,12 @@ class Manifest:
         remedy = "give the agent a new name to start afresh beside the old"
         _refuse_changes(f"the agent {name!r}", old, new, remedy)
 
-    def write(self, writer: Writer, study: Study, ruler: Ruler) -> None:
+    def write(self, writer: Writer, study: Study, scorer: Scorer) -> None:
         """Commit all the records as one, and start the writer."""
         procedure = self._procedure
         writer.put("settings", ("procedure", to_json(procedure.identity)))
-        writer.put("settings", ("scoring", to_json(ruler.settings)))
-        for snapshot in ruler.snapshots():
+        writer.put("settings", ("scoring", to_json(scorer.settings)))
+        for snapshot in scorer.snapshots():
             writer.put("snapshots", snapshot)
         launch = {
             "time": datetime.now(UTC).isoformat(timespec="seconds"),

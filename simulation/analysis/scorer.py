@@ -20,7 +20,7 @@ from domains.references import NEEDS, PUBLISHED
 from domains.stimuli import Floats, Integers
 from simulation.store import StoredRun
 from simulation.store.schema import to_npz
-from simulation.study import Scoring
+from simulation.study.objects import Scoring
 
 SHUFFLES = 39
 # NumPy frees the interpreter for most of the scoring, so a few threads help.
@@ -29,7 +29,7 @@ CELLS_WORTH_A_THREAD = 100_000
 
 
 @frozen(eq=False, slots=False, kw_only=True)
-class Ruler:
+class Scorer:
     """Scoring settings with their defaults filled in and their data loaded."""
 
     geometry: Geometry
@@ -159,7 +159,7 @@ class Ruler:
         return columns | {"nearest_wcs": nearest, "convexity": convexity, "collapsed": collapsed}
 
     @property
-    def stamp(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, Any]:
         """The columns that say how a table was scored."""
         return {
             "need": self.need_name,

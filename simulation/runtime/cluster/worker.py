@@ -12,10 +12,10 @@ from ray import cloudpickle, method
 from agents import Choice, Lesson, Place, Trial, Turn, Usage
 from agents.trials import Phase
 from domains.stimuli import Integers
-from simulation.conditions import plain
-from simulation.context import Resources
-from simulation.events import logging_to
-from simulation.plugins import blaming
+from simulation.runtime.context import Resources
+from simulation.runtime.log import logging_to
+from simulation.study.conditions import plain
+from simulation.study.plugins import blaming
 
 RETRIES = 3
 
@@ -53,7 +53,7 @@ class Worker:
     def __init__(self, import_path: Sequence[str], parcel: bytes) -> None:
         # The parcel is opened only now that a user's module can be found.
         sys.path += [folder for folder in import_path if folder not in sys.path]
-        self._agent, self._briefing = cloudpickle.loads(parcel)
+        self._agent, self._preflight = cloudpickle.loads(parcel)
         self._context = WorkerContext()
         self._started: asyncio.Task[None] | None = None
         self._lessons: dict[Place, asyncio.Task[tuple[Lesson, AsyncExitStack]]] = {}
@@ -64,11 +64,11 @@ class Worker:
 
     async def _start(self) -> None:
         with logging_to(None), blaming(type(self._agent)):
-            await self._agent.prepare(self._briefing)
+            await self._agent.prepare(self._preflight)
             await self._context.enter_async_context(self._agent.running(self._context))
 
     async def _begin(self, request: Request) -> tuple[Lesson, AsyncExitStack]:
-        lesson = Lesson(request.place, self._briefing.stimuli, request.labels, request.taught, request.words)
+        lesson = Lesson(request.place, self._preflight.stimuli, request.labels, request.taught, request.words)
         stack = AsyncExitStack()
         await stack.enter_async_context(self._agent.learning(lesson))
         return lesson, stack
@@ -76,7 +76,7 @@ class Worker:
     @method(max_task_retries=RETRIES)
     async def answer(self, request: Request) -> tuple[Sequence[Choice], dict[str, Any]]:
         await self.ready()
-        agent, items = self._agent, self._briefing.stimuli.items
+        agent, items = self._agent, self._preflight.stimuli.items
         with logging_to(None), blaming(type(agent)):
             if request.place not in self._lessons:
                 self._lessons[request.place] = asyncio.create_task(self._begin(request))

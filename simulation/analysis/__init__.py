@@ -1,0 +1,1 @@
+"""A stored run as tables: scores, summaries, comparisons, transcripts and status."""

@@ -1,1 +1,0 @@
-"""From stored systems to tables of scores."""
