@@ -1,15 +1,17 @@
 """Learners, their memory and their prompts."""
 
-from agents.base import Agent, VectorAgent
 from agents.baselines import ExemplarAgent, NearestNeighborAgent, PrototypeAgent
 from agents.context import Context, Preflight, Prices, Usage
 from agents.errors import AgentStopped, ChainStopped
 from agents.hosted import GeminiAgent, OpenAIAgent
+from agents.interface import Agent, VectorAgent
 from agents.language import LanguageAgent
+from agents.learner import Learner
 from agents.local import LogProbAgent
 from agents.memory import SlidingWindow
 from agents.prompts import Message, Wording
-from agents.trials import Choice, Lesson, Place, Trial, Turn
+from agents.randomness import Place
+from agents.trials import Choice, Lesson, Trial, Turn
 
 __all__ = [
     "Agent",
@@ -20,6 +22,7 @@ __all__ = [
     "ExemplarAgent",
     "GeminiAgent",
     "LanguageAgent",
+    "Learner",
     "Lesson",
     "LogProbAgent",
     "Message",

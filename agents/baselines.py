@@ -8,9 +8,10 @@ import numpy as np
 from attrs import define, field
 from attrs.validators import and_, ge, in_, lt
 
-from agents.base import VectorAgent
 from agents.context import Preflight
-from agents.trials import Choice, Lesson, Phase, Trial, draw
+from agents.interface import VectorAgent
+from agents.randomness import draw
+from agents.trials import Choice, Lesson, Trial
 from domains import InputError
 from domains.stimuli import Aspect, Floats, Integers
 
@@ -54,7 +55,7 @@ class DistanceAgent(VectorAgent):
             )
         return {}
 
-    def label_phase(self, lesson: Lesson, phase: Phase, stimuli: Integers) -> Integers:
+    def label_phase(self, lesson: Lesson, phase: str, stimuli: Integers) -> Integers:
         points = getattr(lesson.stimuli, self.space)
         members = np.eye(len(lesson.labels))[lesson.words]
         weights = self.weights(points[stimuli], points[lesson.taught], members)

@@ -55,6 +55,15 @@ class Prices:
         return (read + (usage.output + usage.thinking) * self.output) / 1e6
 
 
+@frozen
+class RateLimits:
+    """Limits on the calls to one `endpoint`. Agents that share it are held to the strictest of theirs."""
+
+    endpoint: Hashable
+    requests_per_minute: float | None
+    tokens_per_minute: float | None
+
+
 class Context(Protocol):
     """One condition's link to the run."""
 

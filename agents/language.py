@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import Factory, define
 
-from agents.base import Agent
+from agents.interface import Agent
 from agents.prompts import Message, Wording
 from domains.stimuli import Aspect
 
@@ -28,11 +28,14 @@ class LanguageAgent(Agent):
         return ("shown",)
 
     @property
+    def prompt_wording(self) -> Wording:
+        return self.wording
+
+    @property
     def tokens_per_picture(self) -> int:
         return 1120
 
     def estimate_tokens(self, messages: Sequence[Message]) -> int:
-        """A prompt's length, without a tokenizer."""
         characters = sum(len(message.text) for message in messages)
         pictures = sum(len(message.pictures) for message in messages)
         return round(characters / CHARACTERS_PER_TOKEN) + pictures * self.tokens_per_picture

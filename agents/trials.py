@@ -1,33 +1,15 @@
 """The records that pass between the engine and a learner."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Self
 
 import numpy as np
 from attrs import frozen
 
+from agents.randomness import Place
 from domains import Stimuli, Stimulus
-from domains.stimuli import Floats, Integers
-
-Phase: TypeAlias = Literal["start", "training", "comprehension", "production"]
-PHASES: tuple[Phase, ...] = ("start", "training", "comprehension", "production")
-
-
-@frozen
-class Place:
-    """One generation of one chain. Every agent has the same places, and so the same random draws."""
-
-    seed: int = 0
-    vocabulary_size: int = 0
-    replicate: int = 0
-    generation: int = 0
-
-    def rng(self, phase: Phase, position: int | None = None) -> np.random.Generator:
-        """The generator of one trial or, without a position, of the phase's own order."""
-        slot = 0 if position is None else position + 1
-        key = (self.vocabulary_size, self.replicate, self.generation, PHASES.index(phase), slot)
-        return np.random.Generator(np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=key)))
+from domains.stimuli import Integers
 
 
 @frozen
@@ -38,17 +20,39 @@ class Turn:
     label: str
 
 
+@frozen
+class Failure:
+    """A word that the listener did not understand. In a prompt it stands `after` that many examples."""
+
+    turn: Turn
+    after: int
+
+
+@frozen
+class Utterance:
+    """What a listener is asked about: the speaker's word, and the stimuli that it may refer to."""
+
+    word: str
+    candidates: tuple[Stimulus, ...]
+
+
 @frozen(eq=False, slots=False)
 class Trial:
-    """One question. A naming trial has no examples and no history."""
+    """One question: which of `labels` fits `stimulus`? A naming trial has no examples and no history.
+
+    The last two fields belong to the reference game, and only a language model's prompt shows them. A trial
+    with an `utterance` asks which candidate was meant, and its labels are the candidates' letters.
+    """
 
     stimulus: Stimulus
     labels: tuple[str, ...]
     examples: tuple[Turn, ...] = ()
     history: tuple[Turn, ...] = ()
     place: Place = Place()
-    phase: Phase = "production"
+    phase: str = "production"
     position: int = 0
+    failures: tuple[Failure, ...] = ()
+    utterance: Utterance | None = None
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -58,22 +62,56 @@ class Trial:
 
 @frozen
 class Choice:
-    """An answer, with the normalised log-probability of each label where the learner has them."""
+    """An answer, with what else the learner knows about it.
+
+    `log_probs` are the learner's own scores, normalised over the labels. `probabilities` are what the label
+    was drawn from, and are needed only where they differ from those, as after a temperature.
+    """
 
     label: str
     log_probs: Mapping[str, float] | None = None
     model_version: str | None = None
+    probabilities: Mapping[str, float] | None = None
+
+
+@frozen
+class Growth:
+    """How far a reference game can lengthen a generation's prompts, for checks of their size.
+
+    Each of `interactions` can add one example or, if `shows_failures`, one failure. A listener may be asked
+    to choose among `lettered_candidates`.
+    """
+
+    interactions: int = 0
+    shows_failures: bool = False
+    lettered_candidates: int = 0
+
+
+def letters(count: int) -> tuple[str, ...]:
+    """The labels of a listener's `count` candidates, of which there are at most 26."""
+    return tuple(chr(ord("A") + index) for index in range(count))
 
 
 @frozen(eq=False, slots=False)
 class Lesson:
-    """What one generation learns from: the `taught` stimuli (e,) and their `words` (e,), as indices."""
+    """What one learner learns from: the `taught` stimuli (e,) and their `words` (e,), both as indices.
+
+    `seat` is 0 for the generation's learner, and 1 for its partner in a reference game.
+    """
 
     place: Place
     stimuli: Stimuli
     labels: tuple[str, ...]
     taught: Integers
     words: Integers
+    seat: int = 0
+    growth: Growth = Growth()
+    failures: tuple[Failure, ...] = ()
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """This learner's own generator, such as for its first weights. A resumed run gives the same one."""
+        return self.place.learner_rng(self.seat)
 
     @cached_property
     def examples(self) -> tuple[Turn, ...]:
@@ -83,12 +121,36 @@ class Lesson:
         items = self.stimuli.items
         return tuple(Turn(items[s], self.labels[w]) for s, w in zip(stimuli, words, strict=True))
 
-    def trial(self, phase: Phase, position: int, stimulus: int, history: tuple[Turn, ...] = ()) -> Trial:
+    def with_example(self, stimulus: int, word: int) -> Self:
+        """This lesson with one more example at its end."""
+        taught, words = np.concatenate([self.taught, [stimulus]]), np.concatenate([self.words, [word]])
+        return self._with(taught, words, self.failures)
+
+    def with_failure(self, stimulus: int, word: int) -> Self:
+        """This lesson with one more word that was not understood."""
+        failure = Failure(Turn(self.stimuli.items[stimulus], self.labels[word]), after=len(self.taught))
+        return self._with(self.taught, self.words, (*self.failures, failure))
+
+    def _with(self, taught: Integers, words: Integers, failures: tuple[Failure, ...]) -> Self:
+        return type(self)(
+            self.place, self.stimuli, self.labels, taught, words, self.seat, self.growth, failures
+        )
+
+    def trial(self, phase: str, position: int, stimulus: int, history: tuple[Turn, ...] = ()) -> Trial:
+        """The ordinary question about the stimulus with this index."""
         item = self.stimuli.items[stimulus]
-        return Trial(item, self.labels, self.examples, history, self.place, phase, position)
+        return Trial(item, self.labels, self.examples, history, self.place, phase, position, self.failures)
 
-
-def draw(weights: Floats, uniforms: Floats) -> Integers:
-    """Pick an index from each row of unnormalised `weights` (..., k), given draws (...) from [0, 1)."""
-    cumulative = np.cumsum(weights, axis=-1)
-    return (cumulative <= uniforms[..., None] * cumulative[..., -1:]).sum(axis=-1)
+    def listening_trial(self, phase: str, position: int, word: int, candidates: Sequence[int]) -> Trial:
+        """The question which of the stimuli with these indices the speaker meant by `word`."""
+        items = tuple(self.stimuli.items[candidate] for candidate in candidates)
+        return Trial(
+            items[0],
+            letters(len(items)),
+            self.examples,
+            place=self.place,
+            phase=phase,
+            position=position,
+            failures=self.failures,
+            utterance=Utterance(self.labels[word], items),
+        )

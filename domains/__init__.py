@@ -2,6 +2,7 @@
 
 from domains.base import Domain, Geometry
 from domains.colors import WCSColors
+from domains.description import Description
 from domains.errors import InputError
 from domains.naming import Reference
 from domains.references import load_reference, need_of
@@ -11,6 +12,7 @@ from domains.table import TableDomain
 from domains.transform import Transform
 
 __all__ = [
+    "Description",
     "Domain",
     "Geometry",
     "InputError",

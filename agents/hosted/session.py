@@ -18,7 +18,8 @@ from agents.hosted.keys import Key
 from agents.hosted.limiter import Limiter
 from agents.hosted.retries import Retries
 from agents.prompts import Message
-from agents.trials import Place, Trial
+from agents.randomness import Place
+from agents.trials import Trial
 
 if TYPE_CHECKING:
     from agents.hosted.base import HostedAgent

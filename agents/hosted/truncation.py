@@ -7,7 +7,8 @@ from attrs import Factory, define
 from agents.context import Preflight, Usage
 from agents.hosted.exchange import Action, Request, Result
 from agents.prompts import Message, Wording
-from agents.trials import Place, Trial, Turn
+from agents.randomness import Place
+from agents.trials import Trial, Turn
 from domains import InputError
 
 MISCOUNT = "If the server only miscounts, set check_prompt_tokens = false."

@@ -15,13 +15,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import structlog
 from attrs import define, field, frozen
 
-from agents.base import Tag
 from agents.context import Context, Preflight
 from agents.errors import AgentStopped
+from agents.interface import Tag
 from agents.language import PAPER_TEMPERATURE, PAPER_TOP_P, LanguageAgent
 from agents.local import hub
 from agents.local.sampling import sample
-from agents.trials import Choice, Lesson, Place, Trial
+from agents.randomness import Place
+from agents.trials import Choice, Lesson, Trial
 from domains import InputError
 from domains.errors import unknown
 

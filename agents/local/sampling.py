@@ -3,7 +3,8 @@
 import numpy as np
 
 from agents.errors import AgentStopped
-from agents.trials import Choice, Trial, draw
+from agents.randomness import draw
+from agents.trials import Choice, Trial
 from domains.stimuli import Floats
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from agents import Lesson, Message, Place, SlidingWindow, Trial, Wording
 from agents.prompts import without_roles
-from agents.trials import PHASES
+from agents.randomness import PAPER_PHASE_CODES
 from domains import Picture, Stimuli
 from simulation.analysis.tables import KEYS, chain_key
 from simulation.files import replacing
@@ -24,7 +24,7 @@ ROWS_AT_A_TIME = 500_000
 
 def trial_tables(run: StoredRun) -> Iterator[pd.DataFrame]:
     """The rows of `trials.csv`, in parts of bounded size."""
-    ids, phases = np.array(run.geometry.ids, dtype=object), np.array(PHASES, dtype=object)
+    ids, phases = np.array(run.geometry.ids, dtype=object), np.array(list(PAPER_PHASE_CODES), dtype=object)
     heads: list[tuple[Any, ...]] = []
     bodies: list[tuple[Any, ...]] = []
     rows = 0
@@ -64,7 +64,10 @@ def prompts(run: StoredRun, agent: str | None = None) -> Iterator[dict[str, Any]
                     lesson = Lesson(Place(), stimuli, chain.labels, record.stimuli, record.words)
                 if record.phase not in (COMPREHENSION, PRODUCTION):
                     continue
-                phase, turns = PHASES[record.phase], lesson.turns(record.stimuli, record.words)
+                phase, turns = (
+                    list(PAPER_PHASE_CODES)[record.phase],
+                    lesson.turns(record.stimuli, record.words),
+                )
                 for position, turn in zip(record.positions.tolist(), turns, strict=True):
                     history = tuple(memory.recall(turns[:position])) if record.phase == PRODUCTION else ()
                     trial = lesson.trial(phase, position, turn.stimulus.index, history)

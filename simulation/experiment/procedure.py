@@ -8,7 +8,6 @@ from attrs import frozen
 
 import metrics
 from agents import Lesson, Place
-from agents.trials import Phase
 from domains import Geometry, InputError, Stimuli, load_reference
 from domains.errors import listed, unknown
 from domains.stimuli import Integers, digest_of
@@ -136,9 +135,9 @@ class Procedure:
         place = Place(self.seed, size, replicate, 1)
         return self.lesson(place, stimuli, self.labels(size, replicate), self.start(size, replicate))
 
-    def questions(self, lesson: Lesson) -> dict[Phase, Integers]:
+    def questions(self, lesson: Lesson) -> dict[str, Integers]:
         """The stimuli that each phase asks about, in order."""
-        phases: dict[Phase, Integers] = {}
+        phases: dict[str, Integers] = {}
         if self.comprehension_check:
             order = _shuffled(lesson.place.rng("comprehension"), len(lesson.taught))
             phases["comprehension"] = lesson.taught[order]

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from attrs import Factory, astuple, define
 
 from agents import AgentStopped, Trial, Usage
-from agents.trials import PHASES
+from agents.randomness import PAPER_PHASE_CODES
 from simulation.store import ChainRecord, ConditionRecord, Writer
 from simulation.study.conditions import plain
 from simulation.study.objects import Budget
@@ -89,7 +89,12 @@ class RunContext:
         where: tuple[int | None, ...] = (None,) * 4
         if trial:
             chain = self._chain_ids.get((trial.place.vocabulary_size, trial.place.replicate))
-            where = (chain, trial.place.generation, PHASES.index(trial.phase), trial.position)
+            where = (
+                chain,
+                trial.place.generation,
+                list(PAPER_PHASE_CODES).index(trial.phase),
+                trial.position,
+            )
         head = (call, self.condition.id, *where, time.time())
         self._open_calls[call] = head, expected
         self.writer.put("calls", (*head, "open", True, *astuple(expected)))

@@ -12,7 +12,7 @@ import structlog
 from attrs import define
 
 from agents import Agent, ChainStopped, Choice, Lesson, Place, Trial, Turn, VectorAgent
-from agents.trials import PHASES, Phase
+from agents.randomness import PAPER_PHASE_CODES
 from domains import InputError
 from domains.stimuli import Integers
 from simulation.experiment.procedure import Procedure, has_collapsed
@@ -97,7 +97,7 @@ class Transmission:
 
     async def _run_generation(self, chain: ChainRecord, lesson: Lesson, progress: Progress) -> Integers:
         generation = lesson.place.generation
-        stored = {PHASES[r.phase]: r for r in progress.partial if r.generation == generation}
+        stored = {list(PAPER_PHASE_CODES)[r.phase]: r for r in progress.partial if r.generation == generation}
         questions = self.procedure.questions(lesson)
         for phase, record in stored.items():
             if not np.array_equal(record.stimuli, questions.get(phase, lesson.taught)[record.positions]):
@@ -118,7 +118,7 @@ class Transmission:
         return system
 
     async def _run_phase(
-        self, chain: ChainRecord, lesson: Lesson, phase: Phase, order: Integers, words: Integers
+        self, chain: ChainRecord, lesson: Lesson, phase: str, order: Integers, words: Integers
     ) -> None:
         """Fill in the unanswered `words`."""
         agent, memory = self.agent, self.condition.memory
@@ -157,7 +157,12 @@ class Transmission:
             for trial, choice in zip(trials, choices, strict=True):
                 if words[trial.position] == UNANSWERED:
                     word = self._checked_word(choice, trial)
-                    place = (chain.id, trial.place.generation, PHASES.index(trial.phase), trial.position)
+                    place = (
+                        chain.id,
+                        trial.place.generation,
+                        list(PAPER_PHASE_CODES).index(trial.phase),
+                        trial.position,
+                    )
                     writer.put("answers", (*place, trial.stimulus.index, word, *_details(choice)))
                     words[trial.position] = word
                     self.advance(1)
@@ -181,8 +186,8 @@ class Transmission:
         if self.context.stopping:
             raise _Halted
 
-    def _put_phase(self, chain: ChainRecord, generation: int, phase: Phase, stimuli: Any, words: Any) -> None:
-        row = (chain.id, generation, PHASES.index(phase), pack(stimuli), pack(words))
+    def _put_phase(self, chain: ChainRecord, generation: int, phase: str, stimuli: Any, words: Any) -> None:
+        row = (chain.id, generation, list(PAPER_PHASE_CODES).index(phase), pack(stimuli), pack(words))
         self.context.writer.put("phases", row)
 
     def _checked_word(self, choice: Any, trial: Trial) -> int:

@@ -14,7 +14,7 @@ import numpy as np
 from attrs import frozen
 
 from agents import Usage
-from agents.trials import PHASES
+from agents.randomness import PAPER_PHASE_CODES
 from domains import Geometry, Picture
 from domains.stimuli import Integers
 from simulation.experiment.procedure import has_collapsed
@@ -29,7 +29,7 @@ from simulation.store.schema import (
     from_npz,
 )
 
-START, TRAINING, COMPREHENSION, PRODUCTION = range(len(PHASES))
+START, TRAINING, COMPREHENSION, PRODUCTION = range(len(list(PAPER_PHASE_CODES)))
 
 
 @frozen(eq=False)

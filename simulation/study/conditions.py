@@ -18,7 +18,7 @@ import attrs
 import numpy as np
 
 from agents import Agent, AgentStopped, LanguageAgent, Preflight, Prices, SlidingWindow, VectorAgent, Wording
-from agents.base import COMMON_SETTINGS
+from agents.interface import COMMON_SETTINGS
 from domains import InputError, Stimuli, Transform
 from domains.errors import unknown
 from domains.stimuli import digest_of

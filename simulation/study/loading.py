@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import agents
 import domains
 from agents import Agent, SlidingWindow
-from agents.base import COMMON_SETTINGS
+from agents.interface import COMMON_SETTINGS
 from domains import Domain, InputError
 from domains.errors import unknown
 from domains.sheets import read_text

@@ -10,7 +10,6 @@ from attrs import frozen
 from ray import cloudpickle, method
 
 from agents import Choice, Lesson, Place, Trial, Turn, Usage
-from agents.trials import Phase
 from domains.stimuli import Integers
 from simulation.runtime.context import Resources
 from simulation.runtime.log import logging_to
@@ -28,7 +27,7 @@ class Request:
     labels: tuple[str, ...]
     taught: Integers
     words: Integers
-    trials: list[tuple[Phase, int, int, list[tuple[int, str]]]]
+    trials: list[tuple[str, int, int, list[tuple[int, str]]]]
     batched: bool
 
 

@@ -1,0 +1,43 @@
+"""The arguments that an agent was built with, which are what a run knows of a user's own agent."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+
+def constructor_arguments(agent: object, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """Each argument by name, with its default if it was left out.
+
+    A constructor that takes `**kwargs` is taken to hand them on, so its base classes' arguments count too.
+    An attribute that plainly holds an argument gives its present value, since a script may have set it.
+    """
+    signature = inspect.signature(type(agent).__init__)
+    bound = signature.bind(agent, *args, **kwargs)
+    bound.apply_defaults()
+    values: dict[str, Any] = {}
+    for name, value in list(bound.arguments.items())[1:]:
+        if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
+            values = _inherited_defaults(agent) | values | value
+        else:
+            values[name] = value
+    for name, given in values.items():
+        # The attribute may instead hold something built from the argument, such as a loaded model.
+        now = vars(agent).get(name, given)
+        if isinstance(now, str | int | float | type(given)):
+            values[name] = now
+    return values
+
+
+def _inherited_defaults(agent: object) -> dict[str, Any]:
+    """The arguments of the constructors that `**kwargs` reach, so far as the agent has kept them."""
+    defaults: dict[str, Any] = {}
+    for base in type(agent).__mro__:
+        if "__init__" not in vars(base):
+            continue
+        parameters = list(inspect.signature(vars(base)["__init__"]).parameters.values())[1:]
+        for parameter in parameters:
+            if parameter.name in vars(agent):
+                defaults[parameter.name] = vars(agent)[parameter.name]
+        if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters):
+            break
+    return defaults
