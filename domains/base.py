@@ -8,11 +8,13 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import ArrayLike
 
+from domains.description import Description
 from domains.errors import InputError, listed, unknown
 from domains.stimuli import Floats, Integers, Picture, Stimuli, format_numbers
 from domains.transform import Transform
 
 MAX_STIMULI = 3000
+NOT_THE_PAPERS_DOMAIN = "The domain is not one of the paper's two, which are WCS colours and Shepard circles."
 
 
 def check_size(count: int) -> None:
@@ -23,7 +25,10 @@ def check_size(count: int) -> None:
 
 @frozen(eq=False, kw_only=True)
 class Geometry:
-    """All that scores and figures need of a domain, as plain data that a run stores."""
+    """All that scores and figures need of a domain of n stimuli.
+
+    A run stores these fields by name, so a new one needs a default and a value that is JSON or an array.
+    """
 
     kind: str
     ids: tuple[str, ...]
@@ -37,7 +42,11 @@ class Geometry:
 
 
 class Domain:
-    """A set of stimuli. A subclass sets `ids`, `coordinates` (n, d) and `sigma`; the rest is optional."""
+    """A set of n stimuli.
+
+    A subclass sets `ids`, `coordinates` (n, d) and `sigma`, the width of a meaning in those coordinates.
+    The other attributes are optional, and `Geometry` says what each holds.
+    """
 
     kind: str = "custom"
     ids: Sequence[str]
@@ -49,15 +58,21 @@ class Domain:
     colors: ArrayLike | None = None
     rotations: ArrayLike | None = None
 
-    shows: tuple[str, ...] = ("numbers",)
-    show: str = "numbers"
+    shows: tuple[str, ...] = ("numbers",)  # the ways in which the stimuli can be presented
+    show: str = "numbers"  # the way that is used unless an agent asks for another
+    # Defaults for a study on this domain.
     vocabulary_sizes: tuple[int, ...] = (2, 3, 4)
     references: tuple[str, ...] = ()
     naming_labels: tuple[str, ...] | None = None
 
     @property
     def default_need(self) -> str:
+        """The name of the need distribution that applies unless `[scoring]` gives another."""
         return "uniform" if self.weights is None else "domain"
+
+    def describe(self) -> Description:
+        """The text names the stimuli, without their number. It completes "Each agent named the 330 ..."."""
+        return Description(f"stimuli of the domain {type(self).__name__}", departures=[NOT_THE_PAPERS_DOMAIN])
 
     def feature_values(self, show: str) -> ArrayLike | None:
         """The (n, f) numbers that a numeric learner sees."""
@@ -69,33 +84,34 @@ class Domain:
 
     @cached_property
     def geometry(self) -> Geometry:
+        """The domain's attributes, checked and frozen."""
         name = type(self).__name__
         if not hasattr(self, "ids"):
             raise InputError(f"The domain {name} must set `ids`, one name a stimulus.")
         ids = tuple(map(str, self.ids))
         check_size(len(ids))
-        if twice := [id_ for id_, count in Counter(ids).items() if count > 1]:
-            raise InputError(f"Stimulus ids must differ, but these repeat: {listed(twice)}.")
+        if repeated := [id_ for id_, count in Counter(ids).items() if count > 1]:
+            raise InputError(f"Stimulus ids must differ, but these repeat: {listed(repeated)}.")
         if self.similarity is None and self.coordinates is None:
             raise InputError(f"The domain {name} needs `coordinates` or a `similarity` matrix.")
-        similarity = self._rows("similarity", self.similarity, len(ids))
+        similarity = self._checked_rows("similarity", self.similarity, len(ids))
         if similarity is not None and ((similarity < 0).any() or (similarity.sum(axis=1) == 0).any()):
             raise InputError("A similarity matrix has no negative entry, and a positive one in each row.")
         if similarity is not None and not similarity.diagonal().any():
             raise InputError("The similarity matrix is 0 on its diagonal, so it looks like distances.")
-        weights = self._rows("weights", self.weights, 1)
-        grid = self._rows("grid", self.grid, 2)
+        weights = self._checked_rows("weights", self.weights, 1)
+        grid = self._checked_rows("grid", self.grid, 2)
         if grid is not None and ((grid % 1).any() or len(np.unique(grid, axis=0)) < len(grid)):
             raise InputError("A grid gives each stimulus its own row and column, as whole numbers.")
         return Geometry(
             kind=self.kind,
             ids=ids,
-            coordinates=self._rows("coordinates", self.coordinates),
+            coordinates=self._checked_rows("coordinates", self.coordinates),
             similarity=similarity,
             sigma=self.sigma,
             weights=None if weights is None else weights[:, 0],
             grid=None if grid is None else (grid - grid.min(axis=0)).astype(np.intp),
-            colors=self._rows("colors", self.colors, 3),
+            colors=self._checked_rows("colors", self.colors, 3),
             rotations=None if self.rotations is None else np.asarray(self.rotations, np.intp),
         )
 
@@ -105,13 +121,13 @@ class Domain:
         if show not in self.shows:
             raise unknown("show", show, self.shows)
         geometry = self.geometry
-        nothing = np.empty((len(geometry.ids), 0))
-        features = self._rows("features", self.feature_values(show))
+        no_columns = np.empty((len(geometry.ids), 0))
+        features = self._checked_rows("features", self.feature_values(show))
         if features is None:
-            features = nothing
+            features = no_columns
         appearance = self.appearance(show)
         shown = features if appearance is None else appearance
-        if len(shown) != len(geometry.ids) or shown is nothing:
+        if len(shown) != len(geometry.ids) or shown is no_columns:
             raise InputError(f"The domain {type(self).__name__} must have one {show!r} for each stimulus.")
         if transform is not None:
             if not isinstance(shown, np.ndarray):
@@ -120,10 +136,10 @@ class Domain:
         features.flags.writeable = False
         if isinstance(shown, np.ndarray):
             shown = [format_numbers(row) for row in shown]
-        coordinates = nothing if geometry.coordinates is None else geometry.coordinates
+        coordinates = no_columns if geometry.coordinates is None else geometry.coordinates
         return Stimuli(geometry.ids, shown, features, coordinates)
 
-    def _rows(self, name: str, values: ArrayLike | None, width: int | None = None) -> Floats | None:
+    def _checked_rows(self, name: str, values: ArrayLike | None, width: int | None = None) -> Floats | None:
         """Check that `values` has a finite row for each stimulus, and return a read-only copy."""
         if values is None:
             return None

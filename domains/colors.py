@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from domains.base import Domain
+from domains.description import Description
 from domains.stimuli import Floats, Picture
 
 CHIPS = Path(__file__).with_name("wcs_chips.csv")
@@ -15,6 +16,17 @@ ENGLISH_TERMS = (
     *("Red", "Blue", "Yellow", "Green", "Orange", "Purple", "Pink"),
     *("Brown", "Black", "White", "Gray", "Peach", "Lavender", "Maroon"),
 )
+KAY_2009 = (
+    "Kay, P., Berlin, B., Maffi, L., Merrifield, W. R., & Cook, R. (2009). The World Color Survey. "
+    "CSLI Publications."
+)
+
+
+def _column_before(column: int, shift: int) -> int:
+    """The hue column `shift` steps to the left, wrapping round. The neutrals, in column 0, stay."""
+    if column == 0:
+        return 0
+    return (column - 1 - shift) % HUE_COLUMNS + 1
 
 
 class WCSColors(Domain):
@@ -38,9 +50,18 @@ class WCSColors(Domain):
         self.grid = places = [(ord(id_[0]) - ord("A"), int(id_[1:])) for id_ in self.ids]
         index = {place: position for position, place in enumerate(places)}
         self.rotations = [
-            [index[row, column and (column - 1 - shift) % HUE_COLUMNS + 1] for row, column in places]
+            [index[row, _column_before(column, shift)] for row, column in places]
             for shift in range(1, HUE_COLUMNS)
         ]
+
+    def describe(self) -> Description:
+        return Description(
+            "Munsell chips of the World Color Survey (WCS; Kay et al., 2009)",
+            departures=[
+                "The chips' coordinates are computed from Munsell notation, not read from the survey's table."
+            ],
+            sources=[KAY_2009],
+        )
 
     def feature_values(self, show: str) -> Floats:
         return self.coordinates if show == "lab" else self.colors

@@ -1,6 +1,12 @@
 """How a domain, a reference or an agent is written up. A run stores this, and its report prints it."""
 
+from collections.abc import Iterable
+
 from attrs import field, frozen
+
+
+def _as_tuple(sentences: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sentences)
 
 
 @frozen
@@ -12,5 +18,5 @@ class Description:
     """
 
     text: str
-    departures: tuple[str, ...] = field(default=(), converter=tuple)
-    sources: tuple[str, ...] = field(default=(), converter=tuple)
+    departures: tuple[str, ...] = field(default=(), converter=_as_tuple)
+    sources: tuple[str, ...] = field(default=(), converter=_as_tuple)

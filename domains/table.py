@@ -4,7 +4,8 @@ import io
 from collections.abc import Sequence
 from pathlib import Path
 
-from domains.base import Domain, check_size
+from domains.base import NOT_THE_PAPERS_DOMAIN, Domain, check_size
+from domains.description import Description
 from domains.errors import InputError, listed
 from domains.sheets import fold, read_sheet
 from domains.stimuli import Floats, Picture
@@ -55,6 +56,20 @@ class TableDomain(Domain):
         self.weights = sheet.numbers([need]) if need else None
         self.grid = sheet.numbers(grid) if grid else None
         self.similarity = self._read_similarity(Path(similarity), id) if similarity else None
+        self._table_name = sheet.path.name
+        self._columns_used = {
+            "features": features,
+            "coordinates": coordinates,
+            "descriptions": [text] if text else [],
+            "images": [image] if image else [],
+            "need": [need] if need else [],
+        }
+
+    def describe(self) -> Description:
+        used = [f"{role}: {listed(columns)}" for role, columns in self._columns_used.items() if columns]
+        return Description(
+            f"stimuli of the table {self._table_name} ({'; '.join(used)})", departures=[NOT_THE_PAPERS_DOMAIN]
+        )
 
     def _read_similarity(self, path: Path, id: str) -> Floats:
         wanted = set(map(fold, self.ids))

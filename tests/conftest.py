@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from domains import WCSColors, data, load_reference, need_of
+from domains import WCSColors, load_reference, need_of
+from domains.human import downloads
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -30,7 +31,7 @@ def _private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def public_data():
-    if not all(file.is_present() for file in data.FILES):
+    if not all(file.is_present() for file in downloads.FILES):
         pytest.skip("needs the public data: run `python -m simulation data`, or set IICLL_DATA")
 
 

@@ -8,8 +8,7 @@ from typing import Any
 import pandas as pd
 from attrs import asdict
 
-from domains import Domain, ShepardCircles, WCSColors, load_reference
-from domains.references import PUBLISHED
+from domains import PUBLISHED, Domain, ShepardCircles, WCSColors, load_reference
 from domains.stimuli import Integers
 from simulation.analysis import summaries, tables, transcripts
 from simulation.analysis.scorer import Scorer
@@ -144,7 +143,7 @@ class Results:
 
 def _scorer_for(source: str | Path, domain: Domain | None, scoring: Scoring | None) -> Scorer:
     is_circles = (
-        isinstance(source, str) and source in PUBLISHED and PUBLISHED[source][0] == ShepardCircles.kind
+        isinstance(source, str) and source in PUBLISHED and PUBLISHED[source].domain is ShepardCircles
     )
     return Scorer.of_domain(domain or (ShepardCircles() if is_circles else WCSColors()), scoring or Scoring())
 

@@ -15,8 +15,17 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 import metrics
-from domains import Domain, Geometry, InputError, Reference, WCSColors, load_reference, need_of
-from domains.references import NEEDS, PUBLISHED
+from domains import (
+    NEEDS,
+    PUBLISHED,
+    Domain,
+    Geometry,
+    InputError,
+    Reference,
+    WCSColors,
+    load_reference,
+    need_of,
+)
 from domains.stimuli import Floats, Integers
 from simulation.store import StoredRun
 from simulation.store.schema import to_npz

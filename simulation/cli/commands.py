@@ -174,7 +174,7 @@ def data(
     only_list: Annotated[bool, Option("--list", help="List the files, and download none.")] = False,
 ) -> None:
     """Download the public data, and list it."""
-    from domains.data import FILES
+    from domains.human.downloads import FILES
 
     for file in FILES:
         if not only_list:

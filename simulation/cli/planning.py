@@ -8,8 +8,7 @@ from attrs import Factory, define
 
 from agents import AgentStopped, ChainStopped, LanguageAgent, Lesson, Message, Preflight, Trial, Usage
 from agents.hosted.base import HostedAgent
-from domains import InputError
-from domains.data import MissingData
+from domains import InputError, MissingData
 from simulation.analysis.scorer import Scorer
 from simulation.analysis.transcripts import messages_as_sent
 from simulation.experiment.procedure import Procedure

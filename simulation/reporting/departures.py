@@ -7,9 +7,8 @@ from attrs import asdict
 
 from agents import SlidingWindow, Wording
 from agents.language import PAPER_TEMPERATURE, PAPER_TOP_P
-from domains import ShepardCircles, WCSColors
+from domains import PUBLISHED, ShepardCircles, WCSColors
 from domains.errors import listed
-from domains.references import PUBLISHED
 from metrics import COLLAPSED_BITS
 from simulation.analysis.results import Results
 from simulation.study.objects import Chains

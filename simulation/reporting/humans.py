@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from domains import InputError, Reference
-from domains.references import PUBLISHED
+from domains import PUBLISHED, InputError, Reference
 from metrics.cache import cache_folder
 from simulation.analysis import summaries, tables
 from simulation.analysis.scorer import Scorer

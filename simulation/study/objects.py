@@ -11,8 +11,7 @@ from attrs.validators import optional
 
 from agents import Agent
 from domains import Domain, InputError
-from domains.errors import listed, unknown
-from domains.naming import refuse_twins
+from domains.errors import listed, refuse_near_duplicates, unknown
 from metrics import FITS, Fit
 
 MAX_VOCABULARY = 500
@@ -43,7 +42,7 @@ def _labels(_: Any, attribute: "Attribute[Any]", labels: Sequence[str]) -> None:
     for label in labels:
         if not isinstance(label, str) or label != label.strip() or len(label.splitlines()) != 1:
             raise InputError(f"The label {label!r} must be one line of text, with no space around it.")
-    refuse_twins("The study", "labels", (("", label) for label in labels))
+    refuse_near_duplicates("The study", "labels", (("", label) for label in labels))
 
 
 @frozen(kw_only=True)

@@ -9,9 +9,8 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_
 
 import attrs
 
-from domains import InputError
+from domains import NEEDS, PUBLISHED, InputError
 from domains.errors import unknown
-from domains.references import NEEDS, PUBLISHED
 
 T = TypeVar("T")
 _NAMES = {

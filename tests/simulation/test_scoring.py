@@ -9,7 +9,8 @@ from scipy.stats import entropy, sem
 from sklearn.metrics import mutual_info_score
 
 from agents import NearestNeighborAgent, PrototypeAgent
-from domains import InputError, ShepardCircles, TableDomain, WCSColors, data
+from domains import InputError, ShepardCircles, TableDomain, WCSColors
+from domains.human import downloads
 from simulation import Chains, Results, Scoring, Study, score
 from tests.learners import Line, Monotone, Wanderer, quick, small_study
 
@@ -57,7 +58,7 @@ def test_gpt4s_answers_score_as_they_are_and_as_a_long_table(
 
 def test_the_human_shepard_chains(public_data):
     table = score("carr2020")
-    chains = json.loads(data.CARR_CHAINS.local.read_text())["chains"]
+    chains = json.loads(downloads.CARR_CHAINS.local.read_text())["chains"]
     stored = [person["prod_error"] for chain in chains for person in chain["generations"][1:]]
     assert len(stored) == 224
     assert list(table.transmission_error.dropna()) == pytest.approx(stored, abs=1e-9)

@@ -8,7 +8,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from domains import InputError, ShepardCircles, load_reference
-from domains.data import DataFile
+from domains.human.downloads import DataFile
 
 
 @pytest.fixture
