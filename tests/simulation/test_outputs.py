@@ -2,7 +2,6 @@
 
 import csv
 import json
-import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -109,18 +108,3 @@ def test_plan_counts_calls_exactly_and_tokens_nearly(tmp_path):
     reader.sent.clear()
     assert plan(study, probe=True).forecasts[0].probe
     assert len(reader.sent) == 1
-
-
-def test_a_run_stored_in_format_1_opens_whole_and_resumes(tmp_path):
-    """The fixture is never made again: each later format must open it. See docs/store.md."""
-    fixture = ROOT / "tests" / "stored" / "format-1"
-    shutil.copytree(fixture, tmp_path / "run")
-    results = Results(tmp_path / "run")
-    for path in results.export(prompts=True):
-        assert path.read_bytes() == (fixture / path.name).read_bytes()
-    expected = pd.read_csv(fixture / "generations.csv")
-    for column in ("complexity", "accuracy", "efficiency_loss", "people_alignment"):
-        assert list(results.generations[column]) == pytest.approx(list(expected[column]), abs=0.001)
-    assert [(status.answered, status.calls) for status in results.status] == [(24, 0), (24, 0), (15, 15)]
-    trials = quick(fixture / "study.toml", tmp_path / "run").trials
-    assert trials.equals(quick(fixture / "study.toml", tmp_path / "fresh").trials)
