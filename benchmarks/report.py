@@ -1,8 +1,7 @@
 """Time the report of 24 and of 240 colour chains, with human references: python benchmarks/report.py
 
 Each time is that of a new process that opens the run, scores it and writes the page and its figures.
-The bound is solved beforehand, as it is by any run. The first report also rotates the WCS languages,
-which later ones read from the cache. Needs the public data.
+The bound is solved beforehand, as it is by any run. Needs the public data.
 """
 
 import argparse
@@ -40,7 +39,7 @@ def main():
     seconds, megabytes = {}, {}
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["IICLL_CACHE"] = str(Path(scratch) / "cache")
-        for replicates in (4, 40, *[1667] * arguments.large):
+        for replicates in (4, 40, 1667) if arguments.large else (4, 40):
             study = Study(
                 domain=WCSColors(),
                 agents={"nn": NearestNeighborAgent()},
@@ -48,8 +47,6 @@ def main():
             )
             results = run(study, Path(scratch) / str(replicates), report=False)
             chains, folder = len(results.stored.chains), results.folder
-            if not seconds:
-                print(f"first report ever: {timed_report(folder)[0]:.1f} s")
             times = [timed_report(folder) for _ in range(arguments.repeats)]
             seconds[chains], processor = map(median, zip(*times, strict=True))
             megabytes[chains] = (folder / "report.html").stat().st_size / 1e6

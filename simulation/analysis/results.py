@@ -121,11 +121,12 @@ class Results:
 
     def export(self, prompts: bool = False) -> list[Path]:
         """Write `trials.csv` and, if asked, `prompts.jsonl`, and return their paths."""
-        paths = [self.folder / "trials.csv", self.folder / "prompts.jsonl"]
-        write_csv(paths[0], transcripts.trial_tables(self.stored))
-        if prompts:
-            transcripts.write_prompts(self.stored, paths[1])
-        return paths[: 1 + prompts]
+        trials_path, prompts_path = self.folder / "trials.csv", self.folder / "prompts.jsonl"
+        write_csv(trials_path, transcripts.trial_tables(self.stored))
+        if not prompts:
+            return [trials_path]
+        transcripts.write_prompts(self.stored, prompts_path)
+        return [trials_path, prompts_path]
 
     def _tagged(self, table: pd.DataFrame) -> pd.DataFrame:
         """Add each agent's tags. One named like a score, such as a swept `beta`, gets `agent_` before it."""

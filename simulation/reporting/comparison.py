@@ -1,4 +1,7 @@
-"""One run or several, as the agents and the human references that figures show."""
+"""One run or several, as the conditions and the human references that figures show.
+
+A condition is one agent under one design, such as `nn` or `exemplar[c=2]`. Tables list it under `agent`.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,18 +16,18 @@ from domains import InputError
 from domains.errors import unknown
 from domains.stimuli import Integers
 from simulation.analysis import summaries
+from simulation.analysis.comparability import check_comparable
 from simulation.analysis.results import Results
 from simulation.analysis.scorer import Scorer
 from simulation.analysis.tables import CHAIN_KEYS, chain_key
-from simulation.reporting.humans import Humans
-from simulation.reporting.mixing import refuse_mixing
+from simulation.reporting.references import ScoredReference
 from simulation.store import ChainRecord, ConditionRecord
 
 Runs: TypeAlias = "Results | Sequence[Results] | Comparison"
 
 
 @frozen(eq=False)
-class Chain:
+class ChainResults:
     """A chain with at least one system. `rows` are its places in its run's `generations` and `systems`."""
 
     record: ChainRecord
@@ -36,14 +39,14 @@ class Chain:
 
 
 @frozen(eq=False, slots=False)
-class Learner:
-    """One agent of one run. `name` is unique in the comparison, and `number` decides its colour."""
+class ConditionResults:
+    """One condition of one run. `name` is unique in the comparison, and `number` decides its colour."""
 
     name: str
     number: int
     run: Results
-    condition: ConditionRecord
-    chains: Sequence[Chain]
+    record: ConditionRecord
+    chains: Sequence[ChainResults]
 
     @property
     def is_naming(self) -> bool:
@@ -52,24 +55,24 @@ class Learner:
     @property
     def base_name(self) -> str:
         """The name without the values of a sweep."""
-        own = self.condition.name
+        own = self.record.name
         return own.partition("[")[0] + self.name.removeprefix(own)
 
-    def own(self, table: pd.DataFrame) -> pd.DataFrame:
-        """This agent's rows of one of its run's tables."""
-        return table[table["agent"] == self.condition.name]
+    def rows_of(self, table: pd.DataFrame) -> pd.DataFrame:
+        """This condition's rows of one of its run's tables."""
+        return table[table["agent"] == self.record.name]
 
     @cached_property
     def final(self) -> pd.DataFrame:
         """The last systems of its finished chains, without the tags."""
-        return self.own(self.run.final)[self.run.carried.columns]
+        return self.rows_of(self.run.final)[self.run.carried.columns]
 
     @cached_property
-    def outcome(self) -> "pd.Series[Any] | None":
+    def final_summary(self) -> "pd.Series[Any] | None":
         """`final` as one row of a summary; None until a chain has finished."""
         return summaries.summarize(self.final.assign(generation=0)).iloc[0] if len(self.final) else None
 
-    def sample(self, most: int) -> list[Chain]:
+    def sample(self, most: int) -> list[ChainResults]:
         """At most that many chains: the lowest replicates of every vocabulary size, whatever their scores."""
         chosen = sorted(self.chains, key=lambda chain: chain.record.replicate)[:most]
         return sorted(chosen, key=lambda chain: chain.rows[0])
@@ -89,7 +92,7 @@ class Comparison:
         if not comparison.runs:
             raise InputError("A report needs at least one run.")
         folders = Counter(run.folder.resolve() for run in comparison.runs)
-        refuse_mixing(comparison.runs)
+        check_comparable(comparison.runs)
         if len(folders) < len(comparison.runs):
             raise InputError(f"The run {folders.most_common(1)[0][0]} is given twice.")
         return comparison
@@ -108,21 +111,23 @@ class Comparison:
         return ["/".join(path[-length:]) for path in paths]
 
     @cached_property
-    def learners(self) -> list[Learner]:
+    def conditions(self) -> list[ConditionResults]:
+        """Every condition. A name that several runs use gets the run's name after it."""
         found = [
-            (run_name, run, condition, chains)
+            (run_name, run, record, chains)
             for run_name, run in zip(self.run_names, self.runs, strict=True)
-            for condition, chains in _chains_by_condition(run)
+            for record, chains in _chains_by_condition(run)
         ]
-        uses = Counter(condition.name for _, _, condition, _ in found)
-        return [
-            Learner(c.name if uses[c.name] == 1 else f"{c.name} ({run_name})", number, run, c, chains)
-            for number, (run_name, run, c, chains) in enumerate(found)
-        ]
+        uses = Counter(record.name for _, _, record, _ in found)
+        conditions = []
+        for number, (run_name, run, record, chains) in enumerate(found):
+            name = record.name if uses[record.name] == 1 else f"{record.name} ({run_name})"
+            conditions.append(ConditionResults(name, number, run, record, chains))
+        return conditions
 
     @cached_property
-    def humans(self) -> list[Humans]:
-        return [Humans(reference, self.scorer) for reference in self.scorer.references]
+    def references(self) -> list[ScoredReference]:
+        return [ScoredReference(reference, self.scorer) for reference in self.scorer.references]
 
     @property
     def alignments(self) -> list[str]:
@@ -130,7 +135,7 @@ class Comparison:
         return [f"{name}_alignment" for name in ["ib", *self.scorer.settings["references"]]]
 
     @property
-    def stamp(self) -> str:
+    def scoring_note(self) -> str:
         """What a figure says about its scoring."""
         scorer = self.scorer
         meanings = (
@@ -139,11 +144,11 @@ class Comparison:
         unfinished = "" if all(run.finished for run in self.runs) else "; unfinished run"
         return f"need = {scorer.need_name}, {meanings}, fit = {scorer.fit}{unfinished}"
 
-    def pick(self, agents: Sequence[str] | str | None) -> list[Learner]:
-        """The agents of those names, or all."""
+    def pick(self, agents: Sequence[str] | str | None) -> list[ConditionResults]:
+        """The conditions of those names, or all."""
         if agents is None:
-            return self.learners
-        by_name = {learner.name: learner for learner in self.learners}
+            return self.conditions
+        by_name = {condition.name: condition for condition in self.conditions}
         names = [agents] if isinstance(agents, str) else agents
         for name in names:
             if name not in by_name:
@@ -151,16 +156,16 @@ class Comparison:
         return [by_name[name] for name in names]
 
 
-def _chains_by_condition(run: Results) -> Iterator[tuple[ConditionRecord, list[Chain]]]:
+def _chains_by_condition(run: Results) -> Iterator[tuple[ConditionRecord, list[ChainResults]]]:
     rows = run.generations.groupby(CHAIN_KEYS, sort=False).indices
-    chains: dict[int, list[Chain]] = {record.condition: [] for record in run.stored.chains}
+    chains: dict[int, list[ChainResults]] = {record.condition: [] for record in run.stored.chains}
     for record in run.stored.chains:
         if (key := chain_key(run.stored, record)) in rows:
-            chains[record.condition].append(Chain(record, np.asarray(rows[key])))
+            chains[record.condition].append(ChainResults(record, np.asarray(rows[key])))
     for id_, own in chains.items():
         yield run.stored.conditions[id_], own
 
 
-def spread(count: int, most: int) -> list[int]:
+def evenly_spaced(count: int, most: int) -> list[int]:
     """At most `most` of the positions under `count`, evenly spaced, with the first and the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()

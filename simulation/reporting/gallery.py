@@ -1,10 +1,8 @@
 """Which figures a report has, their captions, and their files."""
 
 import base64
-import gc
 import io
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from math import ceil
 from pathlib import Path
@@ -15,13 +13,14 @@ import numpy as np
 from attrs import frozen
 
 from simulation.files import replacing
-from simulation.reporting.comparison import Comparison, Learner
-from simulation.reporting.curves import WITH_LOSS, plot_curves, plot_rotations
-from simulation.reporting.families import MOST_COLORED_AGENTS, siblings, size_of
-from simulation.reporting.layout import Layout
-from simulation.reporting.maps import plot_chains, plot_rotation_examples, plot_stimuli, plot_systems
-from simulation.reporting.models import plot_checkpoints, plot_models, plot_sizes
-from simulation.reporting.plane import plot_plane, plot_trajectories
+from simulation.reporting.comparison import Comparison, ConditionResults
+from simulation.reporting.figures.curves import LOSS_AND_CONTEXT, plot_curves
+from simulation.reporting.figures.map_layout import MapLayout
+from simulation.reporting.figures.maps import plot_chains, plot_rotation_examples, plot_stimuli, plot_systems
+from simulation.reporting.figures.markers import MOST_COLORED_AGENTS, size_of, swept_groups
+from simulation.reporting.figures.models import plot_checkpoints, plot_models, plot_sizes
+from simulation.reporting.figures.plane import plot_plane, plot_trajectories
+from simulation.reporting.figures.rotations import plot_rotations
 
 MOST_AGENTS = 60
 MOST_CHAIN_FIGURES = 8
@@ -29,7 +28,7 @@ DOTS_PER_INCH = 200
 
 
 @frozen
-class Entry:
+class PlannedFigure:
     """A figure still to be drawn. `name` is the stem of its files, and never holds a user's text."""
 
     section: str
@@ -39,119 +38,125 @@ class Entry:
 
 
 @frozen
-class Plate:
+class SavedFigure:
     """A figure as the page shows it."""
 
-    entry: Entry
+    planned: PlannedFigure
     data_url: str
     inches: float
 
 
-def _numbered(name: str, groups: Sequence[Sequence[Learner]]) -> Iterator[tuple[str, list[str]]]:
+def _numbered(name: str, groups: Sequence[Sequence[ConditionResults]]) -> Iterator[tuple[str, list[str]]]:
     """A file's stem and the agents' names, for each group."""
     for number, group in enumerate(groups, 1):
-        yield f"{name}-{number}" if len(groups) > 1 else name, [learner.name for learner in group]
+        yield f"{name}-{number}" if len(groups) > 1 else name, [condition.name for condition in group]
 
 
-def _batches(learners: Sequence[Learner]) -> list[Sequence[Learner]]:
+def _batches(conditions: Sequence[ConditionResults]) -> list[Sequence[ConditionResults]]:
     """Groups of about one size, each small enough for its lines to be told apart."""
-    if not learners:
+    if not conditions:
         return []
-    size = ceil(len(learners) / ceil(len(learners) / MOST_COLORED_AGENTS))
-    return [learners[first : first + size] for first in range(0, len(learners), size)]
+    size = ceil(len(conditions) / ceil(len(conditions) / MOST_COLORED_AGENTS))
+    return [conditions[first : first + size] for first in range(0, len(conditions), size)]
 
 
-def _plane_entries(comparison: Comparison, learners: Sequence[Learner]) -> Iterator[Entry]:
-    entry = partial(Entry, "Information plane")
+def _plane_figures(comparison: Comparison, conditions: Sequence[ConditionResults]) -> Iterator[PlannedFigure]:
+    planned = partial(PlannedFigure, "Information plane")
     caption = (
         "Final systems against the Information Bottleneck bound, which no system can pass. A collapsed "
         "system lies near the bound because it says almost nothing, not because it is efficient."
     )
-    yield entry("plane", caption, partial(plot_plane, comparison, agents=[each.name for each in learners]))
-    if len(learners) > 1:
-        for name, agents in _numbered("trajectories", _batches([e for e in learners if not e.is_naming])):
+    yield planned(
+        "plane", caption, partial(plot_plane, comparison, agents=[each.name for each in conditions])
+    )
+    if len(conditions) > 1:
+        for name, agents in _numbered("trajectories", _batches([e for e in conditions if not e.is_naming])):
             caption = "Each chain's path, from generation 0 to a marker on its final system."
-            yield entry(name, caption, partial(plot_trajectories, comparison, agents=agents))
+            yield planned(name, caption, partial(plot_trajectories, comparison, agents=agents))
 
 
-def _curve_entries(comparison: Comparison, learners: Sequence[Learner]) -> Iterator[Entry]:
-    entry = partial(Entry, "Over generations")
-    batches = _batches([learner for learner in learners if not learner.is_naming])
+def _curve_figures(comparison: Comparison, conditions: Sequence[ConditionResults]) -> Iterator[PlannedFigure]:
+    planned = partial(PlannedFigure, "Over generations")
+    batches = _batches([condition for condition in conditions if not condition.is_naming])
     caption = (
         "Means over all chains, with 95% intervals. A chain that ended on collapse keeps its last system, "
         "and a one-word system has loss 0: read the loss beside complexity and the share collapsed."
     )
-    if any(humans.reference.chains is not None for humans in comparison.humans):
+    if any(humans.reference.chains is not None for humans in comparison.references):
         caption += " Human chains count while they last, and are among those that they are aligned with."
     for name, agents in _numbered("curves", batches):
-        yield entry(name, caption, partial(plot_curves, comparison, agents=agents))
-    sizes = {chain.record.size for batch in batches for learner in batch for chain in learner.chains}
-    if len(sizes) > 1 and len(learners) > 1:
+        yield planned(name, caption, partial(plot_curves, comparison, agents=agents))
+    sizes = {chain.record.size for batch in batches for condition in batch for chain in condition.chains}
+    if len(sizes) > 1 and len(conditions) > 1:
         largest = partial(
-            plot_curves, scores=[*WITH_LOSS, *comparison.alignments], vocabulary_size=max(sizes)
+            plot_curves, scores=[*LOSS_AND_CONTEXT, *comparison.alignments], vocabulary_size=max(sizes)
         )
         for name, agents in _numbered("curves-largest-vocabulary", batches):
-            yield entry(
+            yield planned(
                 name,
                 f"The chains with {max(sizes)} words alone.",
                 partial(largest, comparison, agents=agents),
             )
 
 
-def _model_entries(comparison: Comparison, learners: Sequence[Learner]) -> Iterator[Entry]:
-    entry = partial(Entry, "By model")
-    everyone = [learner.name for learner in learners]
-    if len(learners) > 1:
-        yield entry(
+def _model_figures(comparison: Comparison, conditions: Sequence[ConditionResults]) -> Iterator[PlannedFigure]:
+    planned = partial(PlannedFigure, "By model")
+    everyone = [condition.name for condition in conditions]
+    if len(conditions) > 1:
+        yield planned(
             "models", "Each agent's final systems.", partial(plot_models, comparison, agents=everyone)
         )
-    if len(set(map(size_of, learners)) - {None}) > 1:
+    if len(set(map(size_of, conditions)) - {None}) > 1:
         caption = "Alignment and complexity against size, for the agents that have the tag."
-        yield entry("sizes", caption, partial(plot_sizes, comparison, agents=everyone))
-    models: dict[str, list[Learner]] = {}
-    for line in siblings(learners, "revision"):
+        yield planned("sizes", caption, partial(plot_sizes, comparison, agents=everyone))
+    models: dict[str, list[ConditionResults]] = {}
+    for line in swept_groups(conditions, "revision"):
         models.setdefault(line[0].base_name, []).extend(line)
     for name, agents in _numbered("checkpoints", list(models.values())):
         caption = "Alignment and complexity over the checkpoints of a model."
-        yield entry(name, caption, partial(plot_checkpoints, comparison, agents=agents))
+        yield planned(name, caption, partial(plot_checkpoints, comparison, agents=agents))
 
 
-def _map_entries(comparison: Comparison, learners: Sequence[Learner]) -> Iterator[Entry]:
-    entry, layout = partial(Entry, "Mode maps"), Layout.of(comparison.scorer)
-    yield entry("stimuli", f"The stimuli, {layout.description}.", partial(plot_stimuli, comparison))
+def _map_figures(comparison: Comparison, conditions: Sequence[ConditionResults]) -> Iterator[PlannedFigure]:
+    planned, layout = partial(PlannedFigure, "Mode maps"), MapLayout.of(comparison.scorer)
+    yield planned("stimuli", f"The stimuli, {layout.description}.", partial(plot_stimuli, comparison))
     caption = f"The latest systems, with their complexity and their loss in bits. {layout.coloring}."
-    yield entry("systems", caption, partial(plot_systems, comparison, agents=[e.name for e in learners]))
-    chained = [learner for learner in learners if not learner.is_naming]
-    for name, [agent] in _numbered("chains", [[learner] for learner in chained[:MOST_CHAIN_FIGURES]]):
+    yield planned("systems", caption, partial(plot_systems, comparison, agents=[e.name for e in conditions]))
+    chained = [condition for condition in conditions if not condition.is_naming]
+    for name, [agent] in _numbered("chains", [[condition] for condition in chained[:MOST_CHAIN_FIGURES]]):
         caption = f"Chains of {agent} over generations. {layout.coloring}."
         if "wcs_alignment" in comparison.alignments:
             caption += " The bottom row has the WCS language nearest to each chain's last system."
         if len(chained) > MOST_CHAIN_FIGURES:
             caption += f" The first {MOST_CHAIN_FIGURES} of {len(chained)} agents have such a figure."
-        yield entry(name, caption, partial(plot_chains, comparison, agent=agent))
+        yield planned(name, caption, partial(plot_chains, comparison, agent=agent))
 
 
-def _rotation_entries(comparison: Comparison, learners: Sequence[Learner]) -> Iterator[Entry]:
+def _rotation_figures(
+    comparison: Comparison, conditions: Sequence[ConditionResults]
+) -> Iterator[PlannedFigure]:
     null = comparison.scorer.null[0]
-    entry = partial(Entry, f"{null.capitalize()} analysis")
-    finished = [learner for learner in learners if len(learner.final)]
+    planned = partial(PlannedFigure, f"{null.capitalize()} analysis")
+    finished = [condition for condition in conditions if len(condition.final)]
     caption = (
         f"Each {null} minus the actual final system. Where the loss rises and the alignments fall, the "
         "actual systems are the more efficient and the better aligned. A one-word system never changes."
     )
     for name, agents in _numbered("rotations", _batches(finished)):
-        yield entry(name, caption, partial(plot_rotations, comparison, agents=agents))
+        yield planned(name, caption, partial(plot_rotations, comparison, agents=agents))
     if finished:
         caption = f"An agent's most complex final system, and {null}s of it in the same colours."
-        agents = [learner.name for learner in finished]
-        yield entry("rotation-examples", caption, partial(plot_rotation_examples, comparison, agents=agents))
+        agents = [condition.name for condition in finished]
+        yield planned(
+            "rotation-examples", caption, partial(plot_rotation_examples, comparison, agents=agents)
+        )
 
 
-def entries(comparison: Comparison) -> list[Entry]:
+def plan_figures(comparison: Comparison) -> list[PlannedFigure]:
     """The figures of the first `MOST_AGENTS` agents that have a system."""
-    learners = [learner for learner in comparison.learners if learner.chains][:MOST_AGENTS]
-    sections = (_plane_entries, _curve_entries, _model_entries, _map_entries, _rotation_entries)
-    return [entry for section in sections if learners for entry in section(comparison, learners)]
+    conditions = [condition for condition in comparison.conditions if condition.chains][:MOST_AGENTS]
+    sections = (_plane_figures, _curve_figures, _model_figures, _map_figures, _rotation_figures)
+    return [planned for section in sections if conditions for planned in section(comparison, conditions)]
 
 
 def _signature(path: Path) -> str:
@@ -159,40 +164,30 @@ def _signature(path: Path) -> str:
     return f"iicll figure {path.name}"
 
 
-@contextmanager
-def _collecting_afterwards() -> Iterator[None]:
-    """A figure makes so many objects that collecting garbage on the way takes a fifth of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collecting_afterwards()
-def save(entry: Entry, folder: Path) -> Plate:
+def save(planned: PlannedFigure, folder: Path) -> SavedFigure:
     """Draw the figure once, and write it as PNG and as PDF."""
-    png, pdf = folder / f"{entry.name}.png", folder / f"{entry.name}.pdf"
+    png, pdf = folder / f"{planned.name}.png", folder / f"{planned.name}.pdf"
     image = io.BytesIO()
     # Publishers refuse the Type 3 fonts that Matplotlib embeds by default.
     with matplotlib.style.context(["default", {"pdf.fonttype": 42}]):
-        figure = np.ravel(entry.draw())[0].figure
+        figure = np.ravel(planned.draw())[0].figure
+        # Solve the layout once, and not again for each file.
+        figure.get_layout_engine().execute(figure)
+        figure.set_layout_engine(None)
         figure.savefig(image, format="png", dpi=DOTS_PER_INCH, metadata={"Software": _signature(png)})
         with replacing(pdf) as partial_file:
             metadata = {"Creator": _signature(pdf), "CreationDate": None}
             figure.savefig(partial_file, format="pdf", dpi=300, metadata=metadata)
     with replacing(png) as partial_file:
         partial_file.write_bytes(image.getvalue())
-    return Plate(
-        entry, f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}", figure.get_figwidth()
+    return SavedFigure(
+        planned, f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}", figure.get_figwidth()
     )
 
 
-def remove_stale(folder: Path, plates: Sequence[Plate]) -> None:
+def remove_stale(folder: Path, figures: Sequence[SavedFigure]) -> None:
     """Delete the figures of an earlier report that this one lacks, and no file of the user's."""
-    current = {plate.entry.name for plate in plates}
+    current = {figure.planned.name for figure in figures}
     for path in [*folder.glob("*.png"), *folder.glob("*.pdf")]:
         if path.stem not in current and path.is_file() and _signature(path).encode() in path.read_bytes():
             path.unlink(missing_ok=True)

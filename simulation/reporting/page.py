@@ -15,13 +15,12 @@ from simulation.files import replacing
 from simulation.reporting import gallery
 from simulation.reporting.browser import browser_data
 from simulation.reporting.comparison import Comparison
-from simulation.reporting.curves import WITH_LOSS
-from simulation.reporting.methods import methods_of
-from simulation.reporting.samples import MOST_PROMPTS, samples
-from simulation.reporting.style import score_label
-from simulation.running import OUTPUT
+from simulation.reporting.figures.style import score_label
+from simulation.reporting.prompts import MOST_PROMPTS, sample_prompts
+from simulation.reporting.text.methods import methods_of
 from simulation.store.schema import FILE_NAME
 
+COMPARISON_FOLDER = Path("runs/out/comparison")
 MOST_STOPS = 600
 
 
@@ -32,15 +31,15 @@ def write_report(runs: Sequence[Results], output: Path | None = None) -> Path:
     """
     comparison = Comparison.of(runs)
     folder = _folder(comparison.runs, output)
-    plates = [gallery.save(entry, folder / "figures") for entry in gallery.entries(comparison)]
+    figures = [gallery.save(planned, folder / "figures") for planned in gallery.plan_figures(comparison)]
     with replacing(folder / "report.html") as partial:
-        partial.write_text(_render(comparison, plates), encoding="utf-8", errors="xmlcharrefreplace")
-    gallery.remove_stale(folder / "figures", plates)
+        partial.write_text(_render(comparison, figures), encoding="utf-8", errors="xmlcharrefreplace")
+    gallery.remove_stale(folder / "figures", figures)
     return folder / "report.html"
 
 
 def _folder(runs: Sequence[Results], output: Path | None) -> Path:
-    folder = Path(output or (runs[0].folder if len(runs) == 1 else OUTPUT / "comparison"))
+    folder = Path(output or (runs[0].folder if len(runs) == 1 else COMPARISON_FOLDER))
     is_own = [run.folder.resolve() for run in runs] == [folder.resolve()]
     if (folder / FILE_NAME).exists() and not is_own:
         raise InputError(
@@ -53,7 +52,7 @@ def _number(value: float) -> str:
     return "\N{EN DASH}" if np.isnan(value) else f"{value:.3f}"
 
 
-def _render(comparison: Comparison, plates: Sequence[gallery.Plate]) -> str:
+def _render(comparison: Comparison, figures: Sequence[gallery.SavedFigure]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("simulation.reporting"),
         autoescape=True,
@@ -68,23 +67,23 @@ def _render(comparison: Comparison, plates: Sequence[gallery.Plate]) -> str:
         "label": score_label,
     }
     environment.filters |= helpers
-    sections: dict[str, list[gallery.Plate]] = {}
-    for plate in plates:
-        sections.setdefault(plate.entry.section, []).append(plate)
-    names = {(learner.run, learner.condition.name): learner.name for learner in comparison.learners}
+    sections: dict[str, list[gallery.SavedFigure]] = {}
+    for figure in figures:
+        sections.setdefault(figure.planned.section, []).append(figure)
+    names = {(condition.run, condition.record.name): condition.name for condition in comparison.conditions}
     statuses = [(names.get((run, s.agent), s.agent), s) for run in comparison.runs for s in run.status]
     methods = [methods_of(run) for run in comparison.runs]
-    prompts, forms = samples(comparison)
+    prompts, forms = sample_prompts(comparison)
     data = browser_data(comparison)
-    learners = [learner for learner in comparison.learners if learner.chains]
+    conditions = [condition for condition in comparison.conditions if condition.chains]
     return environment.get_template("report.html").render(
         comparison=comparison,
         unfinished=[
             n for n, run in zip(comparison.run_names, comparison.runs, strict=True) if not run.finished
         ],
-        learners=learners[: gallery.MOST_AGENTS],
-        agent_count=len(learners),
-        scores=["words_used", "complexity", WITH_LOSS[0], *comparison.alignments, "convexity"],
+        conditions=conditions[: gallery.MOST_AGENTS],
+        agent_count=len(conditions),
+        scores=["words_used", "complexity", "efficiency_loss", *comparison.alignments, "convexity"],
         sections=sections,
         data=data,
         data_json=htmlsafe_json_dumps(data, separators=(",", ":"), allow_nan=False),

@@ -44,7 +44,7 @@ class Stubborn(Agent):
 
 
 @define(slots=False, eq=False, kw_only=True)
-class Reader(LanguageAgent):
+class StripeNamer(LanguageAgent):
     """Names `words` stripes. Each answer costs two calls, of which the first is invalid."""
 
     words: int = 2
@@ -76,7 +76,7 @@ def tiles():
 
 @pytest.fixture(scope="session")
 def reader():
-    return Reader
+    return StripeNamer
 
 
 @pytest.fixture(scope="session")
@@ -101,7 +101,7 @@ def chains(make_run):
     agents = {
         "nn": NearestNeighborAgent(),
         "stubborn": Stubborn(),
-        MARKUP: Reader(show="image", memory=SlidingWindow(2)),
+        MARKUP: StripeNamer(show="image", memory=SlidingWindow(2)),
     }
     design = Chains(vocabulary_sizes=[2, 4], replicates=3, generations=3, examples_per_word=3, labels=LABELS)
     return make_run(agents, chains=design)
@@ -119,10 +119,12 @@ def naming(make_run):
     words = {"step1000": 3, "main": 4, "step200": 1}
 
     def model(size, count):
-        return Reader(words=count, wording=wording, tags={"family": "$F", "size": size, "instruct": True})
+        return StripeNamer(
+            words=count, wording=wording, tags={"family": "$F", "size": size, "instruct": True}
+        )
 
     def checkpoint(revision):
-        return Reader(words=words[revision], revision=revision, wording=wording)
+        return StripeNamer(words=words[revision], revision=revision, wording=wording)
 
     agents = {"large": model(7, 4), "small": model("135M", 2), "c": Sweep(checkpoint, {"revision": [*words]})}
     return make_run(agents, naming=Naming(labels=LABELS))

@@ -16,8 +16,8 @@ import metrics
 from domains import InputError, ShepardCircles, WCSColors
 from simulation import Chains, reporting, score, score_rotations
 from simulation.reporting.comparison import Comparison
-from simulation.reporting.layout import Layout, srgb_of
-from simulation.reporting.style import Look
+from simulation.reporting.figures.map_layout import MapLayout, srgb_of
+from simulation.reporting.figures.style import SeriesStyle
 
 PLANE = ["complexity", "accuracy"]
 
@@ -104,7 +104,7 @@ def test_shuffle_curves_are_the_rotations_table(chains):
 
 
 def test_maps_paint_each_stimulus_by_its_word(chains):
-    colors = painted(reporting.plot_chains(chains, agent="nn"), Layout.of(chains.scorer))
+    colors = painted(reporting.plot_chains(chains, agent="nn"), MapLayout.of(chains.scorer))
     systems = chains.systems[own(chains.generations, "nn").index]
     assert len(colors) == len(systems)
     assert all(same_partition(partition(a), b) for a, b in zip(colors, systems, strict=True))
@@ -129,7 +129,7 @@ def test_models_sizes_and_checkpoints(naming):
 
 def test_color_maps_take_centroids_and_end_in_the_nearest_language(color_chains, wcs):
     ax = reporting.plot_chains(color_chains, most=1)
-    colors, system = painted(ax, Layout.of(color_chains.scorer)), color_chains.systems[2]
+    colors, system = painted(ax, MapLayout.of(color_chains.scorer)), color_chains.systems[2]
     members = system == system[100]
     centroid = np.average(WCSColors().coordinates[members], axis=0, weights=color_chains.scorer.need[members])
     assert_allclose(colors[2, 100], srgb_of(centroid[None])[0], atol=1e-6)
@@ -148,16 +148,14 @@ def test_human_systems_stand_on_the_plane(color_chains):
     assert_allclose(line(ax, "marjieh2024 (substitute"), score("marjieh2024")[PLANE])
 
 
-def test_rotations_run_both_ways_and_are_the_same_from_the_cache(color_chains, monkeypatch):
+def test_rotations_run_both_ways(color_chains):
     expected = score_rotations("marjieh2024").set_index("rotation")["delta_efficiency_loss"]
-    for _ in range(2):
-        drawn = dict(line(reporting.plot_rotations(color_chains)[0], "marjieh2024"))
-        assert_allclose([drawn[-1], drawn[0], drawn[5]], [expected[39], 0, expected[5]])
-        monkeypatch.setattr("simulation.analysis.tables.rotations_table", None)
+    drawn = dict(line(reporting.plot_rotations(color_chains)[0], "marjieh2024"))
+    assert_allclose([drawn[-1], drawn[0], drawn[5]], [expected[39], 0, expected[5]])
 
 
 def test_rotation_examples_move_right(color_chains):
-    colors = painted(reporting.plot_rotation_examples(color_chains), Layout.of(color_chains.scorer))
+    colors = painted(reporting.plot_rotation_examples(color_chains), MapLayout.of(color_chains.scorer))
     place = WCSColors().ids.index
     for row in "BCDEFGHI":
         assert_allclose(colors[3, place(f"{row}15")], colors[2, place(f"{row}10")])
@@ -229,9 +227,9 @@ def test_wrong_requests_are_named(chains):
 
 
 def test_sixty_agents_look_different_and_keep_their_look(chains):
-    assert len({Look.of_agent(number) for number in range(60)}) == 60
+    assert len({SeriesStyle.of_agent(number) for number in range(60)}) == 60
     alone = reporting.plot_curves(Comparison.of(chains), agents=["stubborn"], scores=["complexity"])
-    assert alone[0].lines[0].get_color() == Look.of_agent(1).color
+    assert alone[0].lines[0].get_color() == SeriesStyle.of_agent(1).color
 
 
 def test_drawing_leaves_matplotlib_as_it_was(chains):

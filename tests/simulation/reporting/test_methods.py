@@ -6,7 +6,7 @@ from agents import ExemplarAgent, NearestNeighborAgent, SlidingWindow, Wording
 from domains import Transform, WCSColors
 from simulation import Chains, Results, Scoring
 from simulation.reporting import methods_of
-from simulation.reporting.departures import _of_agent
+from simulation.reporting.text.departures import _of_agent
 
 
 def cited(methods):

@@ -21,8 +21,8 @@ def text_of(path):
 @pytest.fixture
 def one_figure(monkeypatch):
     """Drawing is most of the time, and these tests are about the rest."""
-    entries = gallery.entries
-    monkeypatch.setattr(gallery, "entries", lambda comparison: entries(comparison)[:1])
+    entries = gallery.plan_figures
+    monkeypatch.setattr(gallery, "plan_figures", lambda comparison: entries(comparison)[:1])
 
 
 def test_each_figure_is_a_pdf_and_a_png_that_the_page_holds(chains, report):
@@ -84,7 +84,7 @@ def test_scoring_is_compared_by_content(chains, make_run, tiles, tmp_path):
         return make_run(scoring=Scoring(**{key: path if key == "need" else [path]}))
 
     flat = scored_with("need", "need.csv", "need", [3] * 16)
-    assert len(Comparison.of([chains, flat]).learners) == 4
+    assert len(Comparison.of([chains, flat]).conditions) == 4
     with pytest.raises(InputError, match=r"need: both are called need\.csv, but their values differ"):
         Comparison.of([flat, scored_with("need", "need.csv", "need", range(1, 17))])
     halves, stripes = (scored_with("references", "us.csv", "label", w) for w in ("a" * 8 + "b" * 8, "ab" * 8))

@@ -9,7 +9,7 @@ import metrics
 from domains import ShepardCircles, WCSColors
 from domains.errors import listed
 from simulation.analysis.results import Results
-from simulation.reporting.departures import departures, design_of, either, presentation
+from simulation.reporting.text.departures import departures, design_of, either, presentation
 
 MOST_DESCRIBED = 60
 SOURCES = {

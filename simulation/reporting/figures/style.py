@@ -7,7 +7,7 @@ from typing import Any, ParamSpec, TypeVar
 import matplotlib
 from attrs import frozen
 
-from simulation.reporting.lettering import font_families
+from simulation.reporting.figures.text_layout import font_families
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -17,7 +17,7 @@ R = TypeVar("R")
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255")
 MARKERS = ("o", "s", "^", "D", "v", "P", "<", ">", "p", "h")
 GREY = "#666666"
-SMALL = 6.5
+SMALL_POINTS = 6.5
 
 SETTINGS: dict[Any, Any] = {
     "font.size": 8,
@@ -28,11 +28,13 @@ SETTINGS: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
     "legend.fontsize": 7.5,
+    "legend.frameon": False,
+    "legend.handlelength": 1.8,
+    "legend.columnspacing": 1.2,
+    "legend.labelspacing": 0.4,
     "lines.linewidth": 1.3,
     "text.usetex": False,
     "text.parse_math": True,
-    "figure.autolayout": False,
-    "figure.constrained_layout.use": False,
 }
 
 ALIGNMENT_UNIT = "1 \N{MINUS SIGN} NID"
@@ -59,19 +61,19 @@ def score_label(score: str) -> str:
 
 
 @frozen
-class Look:
+class SeriesStyle:
     """What tells one series from another. After eight colours, the marker changes."""
 
     color: str
     marker: str
 
     @classmethod
-    def of_agent(cls, number: int) -> "Look":
+    def of_agent(cls, number: int) -> "SeriesStyle":
         lap, place = divmod(number, len(COLORS))
         return cls(COLORS[place], MARKERS[lap % len(MARKERS)])
 
     @classmethod
-    def of_humans(cls, number: int) -> "Look":
+    def of_reference(cls, number: int) -> "SeriesStyle":
         return cls(("#777777", "#000000")[number % 2], ("d", "*", "X", "H")[number % 4])
 
     @property

@@ -11,7 +11,7 @@ from matplotlib.colors import to_rgb
 from domains import Geometry, WCSColors
 from domains.stimuli import Floats, Integers
 from simulation.analysis.scorer import Scorer
-from simulation.reporting.style import COLORS
+from simulation.reporting.figures.style import COLORS
 
 NEUTRAL_GAP = 0.6
 D65_WHITE = np.array([0.95047, 1.0, 1.08883])
@@ -21,7 +21,7 @@ WORD_COLORS = (*(COLORS[i] for i in (0, 4, 2, 3, 6, 5, 1, 7)), "#f0e442", "#9999
 
 
 @frozen(eq=False, slots=False)
-class Layout:
+class MapLayout:
     """`places` (n, 2) are centres, as x to the right and y downwards, in units of one cell or one dot."""
 
     scorer: Scorer

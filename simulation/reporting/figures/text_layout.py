@@ -19,8 +19,8 @@ def font_families() -> list[str]:
 
 
 @cache
-def _ems(character: str) -> float | None:
-    """The character's width in the first font that has it."""
+def _character_width(character: str) -> float | None:
+    """The character's width in ems, in the first font that has it; None if no font does."""
     for family in font_families():
         font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[family])))
         if character.isprintable() and font.get_char_index(ord(character)):
@@ -29,11 +29,11 @@ def _ems(character: str) -> float | None:
     return None
 
 
-def literal(text: str, inches: float = 7, points: float = 8, most_lines: int = 3) -> str:
+def fit_text(text: str, inches: float = 7, points: float = 8, most_lines: int = 3) -> str:
     """`text`, wrapped to that width at that size. A character that no font has becomes its code point."""
     lines = []
     for raw in text.split("\n"):
-        line = "".join(f"<U+{ord(each):04X}>" if _ems(each) is None else each for each in raw)
+        line = "".join(f"<U+{ord(each):04X}>" if _character_width(each) is None else each for each in raw)
         width = max(8, int(len(line) * inches / (width_of(line, points) or 1)))
         wrapped = textwrap.wrap(line, width) or [""]
         if len(wrapped) > most_lines:
@@ -45,7 +45,7 @@ def literal(text: str, inches: float = 7, points: float = 8, most_lines: int = 3
 
 def width_of(text: str, points: float) -> float:
     """How many inches the longest line takes. Asking a renderer would cost as much as drawing it."""
-    return max(sum(_ems(each) or 0 for each in line) for line in text.split("\n")) * points / 72
+    return max(sum(_character_width(each) or 0 for each in line) for line in text.split("\n")) * points / 72
 
 
 def height_of(text: str, points: float) -> float:

@@ -11,7 +11,8 @@ from simulation.analysis.results import Results
 from simulation.analysis.scorer import Scorer
 
 
-def refuse_mixing(runs: Sequence[Results]) -> None:
+def check_comparable(runs: Sequence[Results]) -> None:
+    """Raise `InputError`, listing the differences, unless all the runs are scored alike."""
     for run in runs[1:]:
         if lines := "\n".join(f"  {line}" for line in _differences(runs[0].scorer, run.scorer)):
             raise InputError(

@@ -14,13 +14,13 @@ from matplotlib.collections import LineCollection
 import metrics
 from domains import ShepardCircles, WCSColors
 from domains.stimuli import Floats, Integers
-from simulation.reporting.comparison import Comparison, Learner, Runs, spread
-from simulation.reporting.curves import signed_rotations
-from simulation.reporting.layout import Layout
-from simulation.reporting.lettering import height_of, literal, width_of
-from simulation.reporting.mosaic import Tile, draw_maps, draw_mosaic
-from simulation.reporting.panels import Plan, panels
-from simulation.reporting.style import styled
+from simulation.reporting.comparison import Comparison, ConditionResults, Runs, evenly_spaced
+from simulation.reporting.figures.map_grid import PlacedMap, draw_map_grid, draw_maps
+from simulation.reporting.figures.map_layout import MapLayout
+from simulation.reporting.figures.panels import PanelGrid, panels
+from simulation.reporting.figures.rotations import signed_rotations
+from simulation.reporting.figures.style import styled
+from simulation.reporting.figures.text_layout import fit_text, height_of, width_of
 
 MOST_GENERATIONS = 14
 MOST_SCATTERS = 8
@@ -33,18 +33,18 @@ SAMPLING = "the lowest replicates of each vocabulary size"
 def plot_stimuli(results: Runs, ax: Axes | None = None) -> Axes:
     """The key to every map: where each stimulus stands."""
     scorer = Comparison.of(results).scorer
-    geometry, layout = scorer.geometry, Layout.of(scorer)
+    geometry, layout = scorer.geometry, MapLayout.of(scorer)
     (width, height), count = layout.size, len(geometry.ids)
     cell = min(6.4 / width, 3.6 / height)
-    plan = Plan(width=max(width * cell + 0.6, 4.2), height=height * cell, left=0.52, top=0.08)
-    [ax] = panels(ax, plan, f"{count} stimuli, {layout.description}")
+    grid = PanelGrid(width=max(width * cell + 0.6, 4.2), height=height * cell + 0.5)
+    [ax] = panels(ax, grid, f"{count} stimuli, {layout.description}")
     ax.set(xlim=(0, width), ylim=(height, 0), aspect="equal", xticks=[], yticks=[], frame_on=False)
     ax.tick_params(length=0, labelsize=7)
     if geometry.kind == ShepardCircles.kind:
         _draw_circles(ax, layout.places)
         return ax
     colors = np.full((count, 3), 0.85) if geometry.colors is None else geometry.colors.clip(0, 1)
-    draw_maps(ax, layout, [Tile(0, 0, np.arange(count), colors=colors)], np.zeros((1, 2)), 1)
+    draw_maps(ax, layout, [PlacedMap(0, 0, np.arange(count), colors=colors)], np.zeros((1, 2)), 1)
     if geometry.kind == WCSColors.kind:
         ax.set_xticks(np.unique(layout.places[:, 0])[::5], map(str, range(0, 41, 5)))
         ax.set_yticks(np.unique(layout.places[:, 1]), list("ABCDEFGHIJ"))
@@ -54,11 +54,11 @@ def plot_stimuli(results: Runs, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _name_stimuli(ax: Axes, layout: Layout, cell: float) -> None:
+def _name_stimuli(ax: Axes, layout: MapLayout, cell: float) -> None:
     """Write the names that have room, at `cell` inches to a unit, and say how many had none."""
     ids, boxes = layout.scorer.geometry.ids, np.empty((0, 4))
     for place, id_ in zip(layout.places, ids, strict=True):
-        name = literal(id_, max(cell, 0.5), NAME_POINTS, 2)
+        name = fit_text(id_, max(cell, 0.5), NAME_POINTS, 2)
         half = np.array([width_of(name, NAME_POINTS), height_of(name, NAME_POINTS)]) / cell / 2
         if (
             len(boxes) < MOST_NAMES
@@ -91,37 +91,42 @@ def plot_chains(
     Where the WCS is a reference, each chain ends in the language nearest to its last system.
     """
     comparison = Comparison.of(results)
-    learner, layout = comparison.pick(agent)[0], Layout.of(comparison.scorer)
-    chains = learner.sample(most or (6 if layout.is_wide else 12))
-    table, systems = learner.run.generations, learner.run.systems
+    condition, layout = comparison.pick(agent)[0], MapLayout.of(comparison.scorer)
+    chains = condition.sample(most or (6 if layout.is_wide else 12))
+    table, systems = condition.run.generations, condition.run.systems
     length = max((len(chain.rows) for chain in chains), default=0)
-    steps = spread(length, MOST_GENERATIONS if layout.is_grid else MOST_SCATTERS)
-    generations = [f"gen. {step + learner.is_naming}" for step in steps]
-    tiles, languages = [], []
-    for lane, chain in enumerate(chains):
+    steps = evenly_spaced(length, MOST_GENERATIONS if layout.is_grid else MOST_SCATTERS)
+    first = 1 if condition.is_naming else 0
+    generations = [f"gen. {first + step}" for step in steps]
+    placed_maps, languages = [], []
+    for column, chain in enumerate(chains):
         last = len(chain.rows) - 1
         # A chain that ends between two steps shows its last system, under that generation's number.
         for place, step in enumerate(steps[: bisect_left(steps, last) + 1]):
-            tiles.append(
-                Tile(place, lane, systems[chain.rows[min(step, last)]], f"gen. {last}" * (step > last))
-            )
+            title = f"gen. {last}" if step > last else ""
+            placed_maps.append(PlacedMap(place, column, systems[chain.rows[min(step, last)]], title))
         if isinstance(name := table["nearest_wcs"].iat[chain.rows[-1]], str):
-            languages.append(Tile(len(steps), lane, _language(comparison, name), name))
+            languages.append(PlacedMap(len(steps), column, _language(comparison, name), name))
     # Wide maps run down the page, and others across it.
     if layout.is_wide:
         column_names = [chain.name for chain in chains]
         row_names = [*generations, "nearest\nWCS"]
     else:
-        tiles = [evolve(tile, row=tile.column, column=tile.row) for tile in tiles]
+        placed_maps = [evolve(placed, row=placed.column, column=placed.row) for placed in placed_maps]
         column_names = generations
         row_names = [chain.name.replace(", ", "\n") for chain in chains]
-    notes = [learner.name]
-    if len(chains) < len(learner.chains):
-        notes.append(f"{len(chains)} of {len(learner.chains):,} chains, {SAMPLING}")
+    notes = [condition.name]
+    if len(chains) < len(condition.chains):
+        notes.append(f"{len(chains)} of {len(condition.chains):,} chains, {SAMPLING}")
     if len(steps) < length:
         notes.append(f"{len(steps)} of {length:,} generations")
-    return draw_mosaic(
-        ax, layout, tiles + languages, "; ".join([*notes, comparison.stamp]), row_names, column_names
+    return draw_map_grid(
+        ax,
+        layout,
+        placed_maps + languages,
+        "; ".join([*notes, comparison.scoring_note]),
+        row_names,
+        column_names,
     )
 
 
@@ -130,7 +135,7 @@ def _language(comparison: Comparison, name: str) -> Integers:
     return metrics.mode_map(wcs.encoders[wcs.names.index(name)])
 
 
-def _scores(row: "pd.Series[float]") -> str:
+def _score_caption(row: "pd.Series[float]") -> str:
     """Loss comes with complexity, and not at all where it would flatter a collapse."""
     loss = "collapsed" if row["collapsed"] else f"loss {row['efficiency_loss']:.2f}"
     return f"{row['complexity']:.2f} bits, {loss}"
@@ -139,8 +144,11 @@ def _scores(row: "pd.Series[float]") -> str:
 def _single_references(comparison: Comparison) -> list[tuple[str, Integers]]:
     """The title and the mode map of each reference that is one system."""
     return [
-        (f"{humans.label}\n{_scores(humans.table.iloc[0])}", metrics.mode_map(humans.reference.encoders[0]))
-        for humans in comparison.humans
+        (
+            f"{humans.label}\n{_score_caption(humans.table.iloc[0])}",
+            metrics.mode_map(humans.reference.encoders[0]),
+        )
+        for humans in comparison.references
         if len(humans.reference.names) == 1
     ]
 
@@ -151,31 +159,35 @@ def plot_systems(
 ) -> Axes:
     """The latest system of each chain or naming replicate: about `most`, and at least one for each agent."""
     comparison = Comparison.of(results)
-    learners, layout = comparison.pick(agents), Layout.of(comparison.scorer)
+    conditions, layout = comparison.pick(agents), MapLayout.of(comparison.scorer)
     maps = []
-    for learner in learners:
-        for chain in learner.sample(max(1, most // len(learners))):
-            row = learner.run.generations.iloc[chain.rows[-1]]
-            lines = [learner.name] * (len(comparison.learners) > 1 or learner.is_naming)
-            if not learner.is_naming:
+    for condition in conditions:
+        for chain in condition.sample(max(1, most // len(conditions))):
+            row = condition.run.generations.iloc[chain.rows[-1]]
+            lines = []
+            if len(comparison.conditions) > 1 or condition.is_naming:
+                lines.append(condition.name)
+            if not condition.is_naming:
                 lines.append(
                     f"k={chain.record.size}, rep. {chain.record.replicate}, gen. {row['generation']}"
                 )
-            elif len(learner.chains) > 1:
+            elif len(condition.chains) > 1:
                 lines.append(f"replicate {chain.record.replicate}")
-            maps.append(("\n".join([*lines, _scores(row)]), learner.run.systems[chain.rows[-1]]))
-    total = sum(len(learner.chains) for learner in learners)
+            maps.append(("\n".join([*lines, _score_caption(row)]), condition.run.systems[chain.rows[-1]]))
+    total = sum(len(condition.chains) for condition in conditions)
     note = f"{len(maps)} of {total:,} systems, {SAMPLING}; " if len(maps) < total else ""
-    tiles = [
-        Tile(*divmod(index, 4 if layout.is_wide else 6), system, title)
-        for index, (title, system) in enumerate(maps and maps + _single_references(comparison))
+    if maps:
+        maps += _single_references(comparison)
+    placed_maps = [
+        PlacedMap(*divmod(index, 4 if layout.is_wide else 6), system, title)
+        for index, (title, system) in enumerate(maps)
     ]
-    return draw_mosaic(ax, layout, tiles, note + comparison.stamp)
+    return draw_map_grid(ax, layout, placed_maps, note + comparison.scoring_note)
 
 
-def _richest(learner: Learner) -> tuple[str, Integers]:
-    row = learner.final.iloc[learner.final["complexity"].argmax()]
-    return f"{learner.name}\n{_scores(row)}", learner.run.systems[cast(int, row.name)]
+def _most_complex(condition: ConditionResults) -> tuple[str, Integers]:
+    row = condition.final.iloc[condition.final["complexity"].argmax()]
+    return f"{condition.name}\n{_score_caption(row)}", condition.run.systems[cast(int, row.name)]
 
 
 @styled
@@ -184,27 +196,29 @@ def plot_rotation_examples(
 ) -> Axes:
     """The most complex final system of each of `most` agents, beside rotations or shuffles of it."""
     comparison = Comparison.of(results)
-    layout, (null, permutations) = Layout.of(comparison.scorer), comparison.scorer.null
-    finished = [learner for learner in comparison.pick(agents) if len(learner.final)]
-    finished.sort(key=lambda learner: -learner.final["complexity"].max())
-    examples = [_richest(learner) for learner in finished[:most]]
+    layout, (null, permutations) = MapLayout.of(comparison.scorer), comparison.scorer.null
+    finished = [condition for condition in comparison.pick(agents) if len(condition.final)]
+    finished.sort(key=lambda condition: -condition.final["complexity"].max())
+    examples = [_most_complex(condition) for condition in finished[:most]]
     shifts = signed_rotations(comparison.scorer)
     stride = ceil(len(shifts) / 8) if null == "rotation" else 1
     wanted = [shift for shift in range(-2 * stride, 5 * stride, stride) if shift in shifts][:5]
     with_actual = np.vstack([np.arange(permutations.shape[1]), permutations])
     variants = with_actual[[shifts.index(shift) for shift in wanted]]
     names = [f"{null} {shift}".replace("-", "\N{MINUS SIGN}") if shift else "actual" for shift in wanted]
-    examples += _single_references(comparison) if examples else []
-    tiles = []
-    for lane, (_, system) in enumerate(examples):
+    if examples:
+        examples += _single_references(comparison)
+    placed_maps = []
+    for column, (_, system) in enumerate(examples):
         # The actual system's colours let the eye follow a word as it moves.
         colors = layout.word_colors(system, int(system.max()) + 1)
-        tiles += [
-            Tile(i, lane, each, colors=colors) for i, each in enumerate(metrics.rotate(system, variants))
+        placed_maps += [
+            PlacedMap(i, column, each, colors=colors)
+            for i, each in enumerate(metrics.rotate(system, variants))
         ]
     titles = [title for title, _ in examples]
     if not layout.is_wide:
-        tiles = [evolve(tile, row=tile.column, column=tile.row) for tile in tiles]
+        placed_maps = [evolve(placed, row=placed.column, column=placed.row) for placed in placed_maps]
         names, titles = titles, names
     note = f"the {most} most complex of {len(finished)} agents; " if len(finished) > most else ""
-    return draw_mosaic(ax, layout, tiles, note + comparison.stamp, names, titles)
+    return draw_map_grid(ax, layout, placed_maps, note + comparison.scoring_note, names, titles)

@@ -1,6 +1,7 @@
 """Many mode maps on one pair of axes, drawn with a handful of artists however many maps there are."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from attrs import frozen
@@ -9,21 +10,22 @@ from matplotlib.collections import EllipseCollection, LineCollection, PathCollec
 from matplotlib.path import Path
 
 from domains.stimuli import Floats, Integers
-from simulation.reporting.layout import Layout
-from simulation.reporting.lettering import height_of, literal, width_of
-from simulation.reporting.panels import PAGE_WIDTH, Plan, panels
-from simulation.reporting.style import GREY, SMALL
+from simulation.reporting.figures.map_layout import MapLayout
+from simulation.reporting.figures.panels import PAGE_WIDTH, PanelGrid, panels
+from simulation.reporting.figures.style import GREY, SMALL_POINTS
+from simulation.reporting.figures.text_layout import fit_text, height_of, width_of
 
 GAP = 0.06  # inches between maps
-LARGEST = (2.6, 1.1)  # the inches of a map that has room to spare
-LEAST_ROW = 0.2  # inches, for a row's name
+PADDING = 0.05  # inches that Matplotlib's layout leaves at each edge
+LARGEST_MAP = (2.6, 1.1)  # the most inches that one map takes, across and down
+LEAST_ROW_HEIGHT = 0.2  # inches, for a row's name
 VECTOR_DOTS = 10_000
 CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
 
 
 @frozen(eq=False)
-class Tile:
-    """One map, with its title."""
+class PlacedMap:
+    """One system (n,), with its place in the grid of maps and its title."""
 
     row: int
     column: int
@@ -32,63 +34,71 @@ class Tile:
     colors: Floats | None = None  # (words, 3), in place of the layout's
 
 
-def draw_mosaic(
+def draw_map_grid(
     ax: Axes | None,
-    layout: Layout,
-    tiles: Sequence[Tile],
+    layout: MapLayout,
+    placed_maps: Sequence[PlacedMap],
     note: str,
     row_names: Sequence[str] = (),
     column_names: Sequence[str] = (),
 ) -> Axes:
-    """Lay the tiles out in inches, on axes whose units are those inches."""
-    if not tiles:
-        [ax] = panels(ax, Plan(height=0.1), note)
+    """Draw maps in rows and columns. One unit of the axes is one inch, so text can be given its room."""
+    if not placed_maps:
+        [ax] = panels(ax, PanelGrid(height=0.4), note)
         ax.set(title="No system is complete yet.")
         ax.set_axis_off()
         return ax
-    rows, columns = np.array([(tile.row, tile.column) for tile in tiles]).T
-    names = [literal(name, 1.1, SMALL) for name in row_names[: rows.max() + 1]]
-    indent = max((width_of(name, SMALL) + GAP for name in names), default=0) + GAP
-    step = (PAGE_WIDTH - indent) / (columns.max() + 1)
-    cell = np.min([min(step - GAP, LARGEST[0]), LARGEST[1]] / layout.size)
-    width, height = layout.size * cell
-    step = min(step, max(width + GAP, 1.1))
-    titles = [literal(tile.title, step - GAP / 2, SMALL) for tile in tiles]
-    heads = [literal(name, step - GAP / 2, SMALL) for name in column_names]
-    head = max((height_of(text, SMALL) + GAP for text in heads), default=0)
-    headroom = np.zeros(rows.max() + 1)
-    np.maximum.at(headroom, rows, [height_of(title, SMALL) + GAP if title else 0 for title in titles])
-    tops = head + np.cumsum(headroom + max(height, LEAST_ROW) + GAP) - max(height, LEAST_ROW)
-    origins = np.column_stack([indent + columns * step + (step - GAP - width) / 2, tops[rows]])
-    page = max(indent + (columns.max() + 1) * step, PAGE_WIDTH / 2), tops[-1] + max(height, LEAST_ROW) + GAP
-    [ax] = panels(ax, Plan(width=page[0], height=page[1], left=0, right=0, top=0, bottom=0), note)
-    ax.set(xlim=(0, page[0]), ylim=(page[1], 0), aspect="equal")
+    rows, columns = np.array([(placed.row, placed.column) for placed in placed_maps]).T
+    row_count, column_count = rows.max() + 1, columns.max() + 1
+
+    # Across the page: the rows' names, and then columns of one width.
+    names = [fit_text(name, 1.1, SMALL_POINTS) for name in row_names[:row_count]]
+    indent = max((width_of(name, SMALL_POINTS) + GAP for name in names), default=0) + GAP
+    column_width = (PAGE_WIDTH - 2 * PADDING - indent) / column_count
+    cell = np.min([min(column_width - GAP, LARGEST_MAP[0]), LARGEST_MAP[1]] / layout.size)
+    map_width, map_height = layout.size * cell
+    column_width = min(column_width, max(map_width + GAP, 1.1))
+    centres = indent + (np.arange(column_count) + 0.5) * column_width - GAP / 2
+    page_width = max(indent + column_count * column_width, PAGE_WIDTH / 2)
+
+    # Down the page: the columns' names, and then each row under its tallest title.
+    titles = [fit_text(placed.title, column_width - GAP / 2, SMALL_POINTS) for placed in placed_maps]
+    headings = [fit_text(name, column_width - GAP / 2, SMALL_POINTS) for name in column_names]
+    heading_height = max((height_of(text, SMALL_POINTS) + GAP for text in headings), default=0)
+    title_heights = np.zeros(row_count)
+    np.maximum.at(
+        title_heights, rows, [height_of(text, SMALL_POINTS) + GAP if text else 0 for text in titles]
+    )
+    row_height = max(map_height, LEAST_ROW_HEIGHT)
+    tops = heading_height + np.cumsum(title_heights + row_height + GAP) - row_height
+    page_height = tops[-1] + row_height + GAP
+
+    [ax] = panels(ax, PanelGrid(width=page_width + 2 * PADDING, height=page_height + PADDING), note)
+    ax.set(xlim=(0, page_width), ylim=(page_height, 0), aspect="equal")
     ax.set_axis_off()
-    draw_maps(ax, layout, tiles, origins, cell)
-    for (x, y), title in zip(origins, titles, strict=True):
+    draw_maps(ax, layout, placed_maps, np.column_stack([centres[columns] - map_width / 2, tops[rows]]), cell)
+    write = partial(ax.text, size=SMALL_POINTS, in_layout=False)
+    for row, column, title in zip(rows, columns, titles, strict=True):
         if title:
-            ax.text(x + width / 2, y - GAP / 3, title, ha="center", va="bottom", size=SMALL)
-    for column, text in enumerate(heads):
-        ax.text(
-            indent + (column + 0.5) * step - GAP / 2,
-            head + GAP / 2,
-            text,
-            ha="center",
-            va="bottom",
-            size=SMALL,
-        )
+            write(centres[column], tops[row] - GAP / 3, title, ha="center", va="bottom")
+    for centre, heading in zip(centres, headings, strict=False):
+        write(centre, heading_height + GAP / 2, heading, ha="center", va="bottom")
     for top, name in zip(tops, names, strict=False):
-        ax.text(indent - GAP, top + height / 2, name, ha="right", va="center", size=SMALL)
+        write(indent - GAP, top + map_height / 2, name, ha="right", va="center")
     return ax
 
 
-def draw_maps(ax: Axes, layout: Layout, tiles: Sequence[Tile], origins: Floats, cell: float) -> None:
-    """Draw each tile from its top left corner in `origins` (T, 2), with `cell` units to a stimulus."""
+def draw_maps(
+    ax: Axes, layout: MapLayout, placed_maps: Sequence[PlacedMap], origins: Floats, cell: float
+) -> None:
+    """Draw each map from its top left corner in `origins` (T, 2), with `cell` units to a stimulus."""
     palettes = [
-        layout.word_colors(tile.system, int(tile.system.max()) + 1) if tile.colors is None else tile.colors
-        for tile in tiles
+        layout.word_colors(placed.system, int(placed.system.max()) + 1)
+        if placed.colors is None
+        else placed.colors
+        for placed in placed_maps
     ]
-    systems = np.array([tile.system for tile in tiles])
+    systems = np.array([placed.system for placed in placed_maps])
     centres = origins[:, None] + layout.places * cell
     if layout.is_grid:
         _draw_cells(ax, layout, systems, palettes, centres, cell)
@@ -112,7 +122,7 @@ def _neighbors(places: Floats, step: tuple[int, int]) -> tuple[Integers, Integer
 
 
 def _draw_cells(
-    ax: Axes, layout: Layout, systems: Integers, palettes: Sequence[Floats], centres: Floats, cell: float
+    ax: Axes, layout: MapLayout, systems: Integers, palettes: Sequence[Floats], centres: Floats, cell: float
 ) -> None:
     """One filled path for each word of each map, made of its unbroken runs along the rows."""
     left, right = _neighbors(layout.places, (1, 0))

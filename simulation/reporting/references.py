@@ -1,0 +1,42 @@
+"""Human references, scored as the agents are."""
+
+from functools import cached_property
+
+import pandas as pd
+from attrs import frozen
+
+from domains import Reference
+from simulation.analysis import summaries, tables
+from simulation.analysis.scorer import Scorer
+
+
+@frozen(eq=False, slots=False)
+class ScoredReference:
+    """One set of human systems, with the tables that figures draw. Each is computed when first used."""
+
+    reference: Reference
+    scorer: Scorer
+
+    @property
+    def label(self) -> str:
+        return self.reference.label
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        return tables.reference_table(self.reference, self.scorer)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """For human chains, means by generation. One that has ended keeps its last system, as ours do:
+        those that end first are the ones that settled, so dropping them would make people style worse."""
+        name = self.reference.name
+        table = self.table.rename(columns={"chain": "replicate"}).assign(agent=name, vocabulary_size=0)
+        until = {(name, 0, chain): table["generation"].max() for chain in table["replicate"].unique()}
+        return summaries.summarize(summaries.carry_forward(table, until))
+
+    @cached_property
+    def rotations(self) -> pd.DataFrame:
+        """The rotation analysis of the final systems."""
+        final = self.reference.final
+        names = self.table[["system"]].iloc[final]
+        return tables.rotations_table(names, self.reference.encoders[final], self.scorer)
