@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from attrs import define, field
 from attrs.validators import and_, ge, gt, le, lt, min_len, optional
 
-from agents.context import Context, Preflight, Prices
+from agents.context import Context, Preflight, Prices, RateLimits
 from agents.hosted.exchange import Send
 from agents.hosted.keys import Key, check_address, check_variable_name, is_under, read_key
 from agents.hosted.limiter import Limiter
-from agents.hosted.session import Session
+from agents.hosted.retries import RetryPolicy
+from agents.hosted.session import Session, SessionSettings
 from agents.language import LanguageAgent
 from agents.trials import Choice, Trial
 from domains import InputError
@@ -48,6 +49,7 @@ class HostedAgent(LanguageAgent):
     send_seed: bool = field(default=True, kw_only=True)
 
     paid: ClassVar[bool] = True
+    never_blocks: ClassVar[bool] = True
     free_settings: ClassVar[tuple[str, ...]] = (
         *("base_url", "api_key_env", "requests_per_minute", "tokens_per_minute", "concurrency"),
         *("prices", "timeout", "retries", "backoff", "allow_version_change"),
@@ -82,6 +84,10 @@ class HostedAgent(LanguageAgent):
     def is_at_provider(self) -> bool:
         return self.base_url is None or is_under(self.base_url, self.provider_domain)
 
+    @property
+    def rate_limits(self) -> RateLimits:
+        return RateLimits(self.endpoint, self.requests_per_minute, self.tokens_per_minute)
+
     def key(self) -> Key:
         if self.api_key_env:
             return read_key([self.api_key_env])
@@ -103,12 +109,19 @@ class HostedAgent(LanguageAgent):
 
         key = self.key()
         limiter = await context.share((Limiter, self.endpoint), lambda: nullcontext(Limiter()))
-        limiter.tighten(self.requests_per_minute, self.tokens_per_minute, self.concurrency)
+        limiter.add_limits(self.requests_per_minute, self.tokens_per_minute, self.concurrency)
+        settings = SessionSettings(
+            model=self.model,
+            retry_policy=RetryPolicy(self.retries, self.backoff),
+            send_seed=self.send_seed,
+            allow_version_change=self.allow_version_change,
+            estimate_tokens=self.estimate_tokens,
+        )
         async with (
             open_client(self.base_url, self.timeout, limiter) as client,
             self.connect(client, key) as send,
         ):
-            self._session = Session(self, context, limiter, send, key, self._recorded)
+            self._session = Session(settings, context, limiter, send, key, self._recorded)
             try:
                 await self.check_server(self._session)
                 yield

@@ -13,7 +13,7 @@ from agents.trials import Trial
 
 
 @frozen
-class Request:
+class LabelRequest:
     """A prompt and the labels allowed in reply. `trial` is None for a check of the server."""
 
     trial: Trial | None
@@ -22,7 +22,7 @@ class Request:
     seed: int | None
 
 
-class Action(Enum):
+class NextStep(Enum):
     """What to do after an attempt."""
 
     ACCEPT = auto()
@@ -33,14 +33,14 @@ class Action(Enum):
 
 
 @frozen
-class Result:
+class AttemptResult:
     """The end of one attempt. Failures are values, since a client's exceptions can hold the key.
 
-    `text` is the label if the action is ACCEPT, and otherwise says what happened. `usage` is None where
+    `text` is the label if the next step is ACCEPT, and otherwise says what happened. `usage` is None where
     the bill is unknown, and `wait` is the seconds for which the server asks to be left alone.
     """
 
-    action: Action
+    next_step: NextStep
     outcome: str
     text: str
     usage: Usage | None = None
@@ -48,27 +48,28 @@ class Result:
     wait: float | None = None
 
 
-Send: TypeAlias = Callable[[Request], Awaitable[Result]]
+Send: TypeAlias = Callable[[LabelRequest], Awaitable[AttemptResult]]
 
 
 @frozen(kw_only=True)
 class Reply:
-    """A model's reply in neutral terms. `flaw` names an ending other than the natural one."""
+    """A model's reply in neutral terms. `problem` names an ending other than the natural one."""
 
     text: str
     ending: str
-    flaw: str | None
+    problem: str | None
     usage: Usage | None
     version: str | None
 
-    def judge(self, labels: Sequence[str], decode: Callable[[str], object]) -> Result:
+    def to_result(self, labels: Sequence[str], decode: Callable[[str], object]) -> AttemptResult:
         """Accept a whole reply that `decode` turns into exactly one of the labels. Nothing is guessed."""
-        for text in () if self.flaw else (self.text, self.text.strip()):
-            if (label := decode(text)) in labels:
-                return Result(Action.ACCEPT, "ok", str(label), self.usage, self.version)
-        outcome = self.flaw or ("off-list" if self.text.strip() else "empty")
+        if not self.problem:
+            for text in (self.text, self.text.strip()):
+                if (label := decode(text)) in labels:
+                    return AttemptResult(NextStep.ACCEPT, "ok", str(label), self.usage, self.version)
+        outcome = self.problem or ("off-list" if self.text.strip() else "empty")
         said = f"finish reason {self.ending}, text {self.text!r}"
-        return Result(Action.ASK_AGAIN, outcome, said, self.usage, self.version)
+        return AttemptResult(NextStep.ASK_AGAIN, outcome, said, self.usage, self.version)
 
 
 def from_json(text: str) -> object:

@@ -11,10 +11,11 @@ from attrs.validators import ge, in_, optional
 
 from agents.context import Preflight, Usage
 from agents.hosted.base import LIMIT, TEMPERATURE, TOP_P, HostedAgent
-from agents.hosted.exchange import Action, Reply, Request, Result, Send, from_json
+from agents.hosted.exchange import AttemptResult, LabelRequest, NextStep, Reply, Send, from_json
 from agents.hosted.keys import Key, is_under
+from agents.interface import StatedIdentity
 from agents.prompts import Part
-from domains import InputError
+from domains import Description, InputError
 
 if TYPE_CHECKING:
     import httpx
@@ -23,8 +24,10 @@ if TYPE_CHECKING:
 Level: TypeAlias = Literal["minimal", "low", "medium", "high", "xhigh"]
 Resolution: TypeAlias = Literal["low", "medium", "high"]
 
+# The settings that are sent only if they are set. The paper reports none of them for Gemini.
+OPTIONAL_FIELDS = ("temperature", "top_p", "thinking_level", "thinking_budget", "media_resolution")
 # Every other finish reason is one of Google's filters, of which there are ever more.
-FLAWS = {"STOP": None, "MAX_TOKENS": "cut", "CONTINUATION": "cut"}
+PROBLEMS = {"STOP": None, "MAX_TOKENS": "cut", "CONTINUATION": "cut"}
 
 
 @define(slots=False, eq=False)
@@ -49,6 +52,9 @@ class GeminiAgent(HostedAgent):
     project: str | None = field(default=None, kw_only=True)
     location: str | None = field(default=None, kw_only=True)
 
+    stated_identity: ClassVar[StatedIdentity] = StatedIdentity(
+        "gemini", ("model", "send_seed", "enum_form", *OPTIONAL_FIELDS)
+    )
     free_settings: ClassVar[tuple[str, ...]] = (
         *HostedAgent.free_settings,
         *("api_version", "vertexai", "project", "location"),
@@ -84,6 +90,14 @@ class GeminiAgent(HostedAgent):
     @property
     def tokens_per_picture(self) -> int:
         return 280 if self.media_resolution == "low" else super().tokens_per_picture
+
+    def describe(self) -> Description:
+        departures = [
+            f"{name} is {getattr(self, name)}; the paper reports no such setting for Gemini."
+            for name in OPTIONAL_FIELDS
+            if getattr(self, name) is not None
+        ]
+        return Description("was a language model on the Gemini API", tuple(departures))
 
     def key(self) -> Key:
         return Key() if self._uses_account else super().key()
@@ -146,25 +160,27 @@ class GeminiAgent(HostedAgent):
 
         from agents.hosted.transport import exchange
 
-        async def post(request: Request) -> str:
+        async def post(request: LabelRequest) -> str:
             response = await sdk.aio.models.generate_content(
                 model=self.model, **self._call_arguments(request)
             )
             return (response.sdk_http_response and response.sdk_http_response.body) or ""
 
-        async def send(request: Request) -> Result:
+        async def send(request: LabelRequest) -> AttemptResult:
             decode = from_json if self.enum_form == "json" else str
             try:
-                return await exchange(post(request), lambda body: _read(body).judge(request.labels, decode))
+                return await exchange(
+                    post(request), lambda body: _read(body).to_result(request.labels, decode)
+                )
             except GoogleAuthError as error:
                 is_passing = isinstance(error, TransportError) or error.retryable
-                action = Action.BACK_OFF if is_passing else Action.REFUSE
-                return Result(action, "credentials", f"Google's credentials failed: {error}", Usage())
+                action = NextStep.BACK_OFF if is_passing else NextStep.REFUSE
+                return AttemptResult(action, "credentials", f"Google's credentials failed: {error}", Usage())
 
         with await self._open_sdk(client, key) as sdk:
             yield send
 
-    def _call_arguments(self, request: Request) -> dict[str, Any]:
+    def _call_arguments(self, request: LabelRequest) -> dict[str, Any]:
         labels = list(request.labels)
         config: dict[str, Any] = {
             "temperature": self.temperature,
@@ -212,7 +228,7 @@ def _read(body: Any) -> Reply:
     return Reply(
         text=text,
         ending=str(ending),
-        flaw=FLAWS.get(ending, "blocked") if ending else "cut" if text else "empty",
+        problem=PROBLEMS.get(ending, "blocked") if ending else "cut" if text else "empty",
         usage=usage if usage.input else None,
         version=body.get("modelVersion"),
     )

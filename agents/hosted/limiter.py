@@ -10,8 +10,8 @@ from asyncio_throttle.throttler import Throttler
 
 # The server counts arrivals, and the network moves them about, so we stay a little under its limit.
 PACE_MARGIN = 1.03
-# Smaller than the margin above, so that calls held at the door can catch up.
-DOOR_MARGIN = 1.025
+# Smaller than the margin above, so that calls held just before sending can catch up.
+DEPARTURE_MARGIN = 1.025
 # Timers fire late, most of all after a garbage collection. Making up this many seconds keeps the rate,
 # and a long stall still ends in no great burst.
 CATCH_UP = 0.25
@@ -24,22 +24,22 @@ async def _sleep_until(moment: Callable[[], float]) -> None:
 
 
 class Limiter:
-    """Two gates, which every attempt passes.
+    """Keeps calls within a service's limits. Every attempt passes `admit`, and then `depart`.
 
-    `admit` is the queue: first come, first served, evenly spaced, and only its head holds a timer.
+    `admit` is a queue that spaces calls evenly, in order of arrival. Only the first in line holds a timer.
     An admitted call then waits for the disk, and perhaps for a connection, which can bunch calls up.
-    So `depart` stands at the door, and lets no more than a second's allowance out in any second.
+    So `depart` checks again just before sending, and lets at most a second's allowance out in any second.
     """
 
     def __init__(self) -> None:
         self._requests_per_minute = self._tokens_per_minute = self._concurrency = math.inf
-        self._queue, self._door = asyncio.Lock(), asyncio.Lock()
+        self._queue, self._departures = asyncio.Lock(), asyncio.Lock()
         self._throttler: Throttler | None = None
-        self._landed = asyncio.Event()
+        self._call_ended = asyncio.Event()
         self._in_flight = self._largest = 0
         self._due = self._paused_until = -math.inf
 
-    def tighten(
+    def add_limits(
         self, requests_per_minute: float | None, tokens_per_minute: float | None, concurrency: int
     ) -> None:
         """Add one agent's limits. The strictest of each kind holds for all."""
@@ -48,36 +48,36 @@ class Limiter:
         if requests_per_minute and requests_per_minute < self._requests_per_minute:
             self._requests_per_minute = requests_per_minute
             allowance = max(int(requests_per_minute / 60), 1)
-            period = allowance * 60 / requests_per_minute * DOOR_MARGIN
+            period = allowance * 60 / requests_per_minute * DEPARTURE_MARGIN
             self._throttler = Throttler(allowance, period, retry_interval=period / 500)
 
     def pause(self, seconds: float) -> None:
-        """Let nobody through either gate for this long."""
+        """Admit and send no call for this long."""
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)
         self._due = max(self._due, self._paused_until)
 
     @asynccontextmanager
-    async def admit(self, weigh: Callable[[], int]) -> AsyncIterator[None]:
-        """Hold a place in flight. `weigh` gives the call's tokens, and is asked only when its turn comes."""
+    async def admit(self, count_tokens: Callable[[], int]) -> AsyncIterator[None]:
+        """Hold a place in flight. `count_tokens` is called only when this call's turn comes."""
         ready = time.monotonic()
         async with self._queue:
             while self._in_flight >= self._concurrency:
-                self._landed.clear()
-                await self._landed.wait()
+                self._call_ended.clear()
+                await self._call_ended.wait()
                 ready = time.monotonic()
             await _sleep_until(lambda: self._due)
-            self._due = max(self._due, ready, time.monotonic() - CATCH_UP) + self._gap(weigh())
+            self._due = max(self._due, ready, time.monotonic() - CATCH_UP) + self._gap(count_tokens())
             self._in_flight += 1
         try:
             yield
         finally:
             self._in_flight -= 1
-            self._landed.set()
+            self._call_ended.set()
 
     async def depart(self) -> None:
         """Wait, if need be, at the last moment before a request is written."""
         # The throttler polls and keeps no order, so only one caller at a time may wait on it.
-        async with self._door:
+        async with self._departures:
             await _sleep_until(lambda: self._paused_until)
             if self._throttler:
                 await self._throttler.acquire()

@@ -12,13 +12,14 @@ from agents.context import Preflight, Usage
 from agents.errors import ChainStopped
 from agents.hosted.base import TEMPERATURE, TOP_P, HostedAgent
 from agents.hosted.dialects import DIALECTS
-from agents.hosted.exchange import Reply, Request, Result, Send
+from agents.hosted.exchange import AttemptResult, LabelRequest, Reply, Send
 from agents.hosted.keys import Key
 from agents.hosted.session import Session
 from agents.hosted.truncation import TruncationWatch, check_gain, longest_exchange, padded
+from agents.interface import StatedIdentity
 from agents.language import PAPER_TEMPERATURE, PAPER_TOP_P
 from agents.prompts import Message
-from domains import InputError
+from domains import Description, InputError
 from domains.errors import listed
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 # The prompt does not mention these labels, so only a working constraint can produce one.
 CHECK_PROMPT = Message("user", ("In one short sentence, say what the sea looks like.",))
 CHECK_LABELS = ("Quilp", "Vresk")
-FLAWS = {"stop": None, "eos": None, "content_filter": "blocked"}
+PROBLEMS = {"stop": None, "eos": None, "content_filter": "blocked"}
 
 
 @define(slots=False, eq=False)
@@ -48,6 +49,9 @@ class OpenAIAgent(HostedAgent):
     extra_body: dict[str, Any] = field(factory=dict, kw_only=True)
     check_prompt_tokens: bool = field(default=True, kw_only=True)
 
+    stated_identity: ClassVar[StatedIdentity] = StatedIdentity(
+        "openai", ("model", "send_seed", "dialect", "temperature", "top_p", "send_sampling", "extra_body")
+    )
     # A reply that `max_tokens` cuts is never accepted, so raising it changes no stored answer.
     free_settings: ClassVar[tuple[str, ...]] = (
         *HostedAgent.free_settings,
@@ -65,7 +69,7 @@ class OpenAIAgent(HostedAgent):
         super().__attrs_post_init__()
         if self.dialect != "openai" and self.base_url is None:
             raise InputError(f"dialect = {self.dialect!r} needs the server's address in base_url.")
-        ours = {*self._body(Request(None, (), CHECK_LABELS, seed=0)), "stream"}
+        ours = {*self._body(LabelRequest(None, (), CHECK_LABELS, seed=0)), "stream"}
         if taken := ours & set(self.extra_body):
             raise InputError(f"extra_body cannot set {listed(sorted(taken))}, which the agent decides.")
 
@@ -84,7 +88,22 @@ class OpenAIAgent(HostedAgent):
 
     @property
     def setup_calls(self) -> int:
-        return 1 + self.check_prompt_tokens
+        return 2 if self.check_prompt_tokens else 1
+
+    def describe(self) -> Description:
+        departures = ["The learner (OpenAIAgent) is not one of the paper's."]
+        if self.send_sampling:
+            for name, papers in (("temperature", PAPER_TEMPERATURE), ("top_p", PAPER_TOP_P)):
+                if getattr(self, name) != papers:
+                    departures.append(f"{name} is {getattr(self, name)}; the paper's is {papers}.")
+        else:
+            departures.append(
+                "Sampling is left to the server; "
+                f"the paper has temperature {PAPER_TEMPERATURE} and top_p {PAPER_TOP_P}."
+            )
+        if self.extra_body:
+            departures.append(f"Requests also hold {self.extra_body}.")
+        return Description("was a language model on an OpenAI-compatible server", tuple(departures))
 
     async def prepare(self, preflight: Preflight) -> Mapping[str, Any]:
         self._check = [*longest_exchange(preflight, self.wording), CHECK_PROMPT]
@@ -113,16 +132,16 @@ class OpenAIAgent(HostedAgent):
             client.headers["Authorization"] = f"Bearer {key.value}"
         watch, decode = TruncationWatch(), DIALECTS[self.dialect].decode
 
-        async def post(request: Request) -> str:
+        async def post(request: LabelRequest) -> str:
             return (await client.post(self.url, json=self.extra_body | self._body(request))).text
 
-        async def send(request: Request) -> Result:
-            result = await exchange(post(request), lambda body: _read(body).judge(request.labels, decode))
+        async def send(request: LabelRequest) -> AttemptResult:
+            result = await exchange(post(request), lambda body: _read(body).to_result(request.labels, decode))
             return watch.check(request, result) if self.check_prompt_tokens else result
 
         yield send
 
-    def _body(self, request: Request) -> dict[str, Any]:
+    def _body(self, request: LabelRequest) -> dict[str, Any]:
         dialect = DIALECTS[self.dialect]
         return {
             "model": self.model,
@@ -161,7 +180,7 @@ def _read(body: Any) -> Reply:
     return Reply(
         text=text,
         ending=str(ending),
-        flaw="blocked" if message.get("refusal") else FLAWS.get(ending, "cut" if choice else "empty"),
+        problem="blocked" if message.get("refusal") else PROBLEMS.get(ending, "cut" if choice else "empty"),
         usage=usage if usage.input else None,
         version=body.get("model"),
     )

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from agents.context import Usage
-from agents.hosted.exchange import Action, Result, from_json
+from agents.hosted.exchange import AttemptResult, NextStep, from_json
 from agents.hosted.limiter import Limiter
 
 LONGEST_WAIT = 900
@@ -25,7 +25,7 @@ CAUSES = {
 
 
 def open_client(base_url: str | None, timeout: float, limiter: Limiter) -> httpx.AsyncClient:
-    """A client whose requests pass the limiter's door, and whose failures are all httpx's own."""
+    """A client whose requests wait for `limiter.depart`, and whose failures are all httpx's own."""
 
     async def depart(event: str, _details: object) -> None:
         # Any earlier, and the time that it takes to connect would upset the spacing.
@@ -49,18 +49,18 @@ def open_client(base_url: str | None, timeout: float, limiter: Limiter) -> httpx
     )
 
 
-async def exchange(sending: Awaitable[str], read: Callable[[Any], Result]) -> Result:
+async def exchange(sending: Awaitable[str], read: Callable[[Any], AttemptResult]) -> AttemptResult:
     """Await a reply's body and `read` its JSON, or else say how the attempt failed."""
     try:
         text = await sending
     except httpx.HTTPStatusError as error:
         return _refusal(error.response.status_code, error.response.text, error.response.headers)
     except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-        return Result(Action.BACK_OFF, "unreachable", f"No connection: {error!r}", Usage())
+        return AttemptResult(NextStep.BACK_OFF, "unreachable", f"No connection: {error!r}", Usage())
     except httpx.TimeoutException:
-        return Result(Action.BACK_OFF, "timeout", "No reply within `timeout` seconds")
+        return AttemptResult(NextStep.BACK_OFF, "timeout", "No reply within `timeout` seconds")
     except httpx.RequestError as error:
-        return Result(Action.BACK_OFF, "dropped", f"The connection failed: {error!r}")
+        return AttemptResult(NextStep.BACK_OFF, "dropped", f"The connection failed: {error!r}")
     if error_inside := _error_in(text):
         # Gateways send the status line before they hear from the model.
         code = error_inside.get("code")
@@ -68,7 +68,7 @@ async def exchange(sending: Awaitable[str], read: Callable[[Any], Result]) -> Re
     try:
         return read(from_json(text.strip() or "{}"))
     except (AttributeError, LookupError, TypeError, ValueError):
-        return Result(Action.BACK_OFF, "garbled", f"The reply is not in this API's form: {text}")
+        return AttemptResult(NextStep.BACK_OFF, "garbled", f"The reply is not in this API's form: {text}")
 
 
 def _error_in(text: str) -> Mapping[str, Any]:
@@ -78,27 +78,27 @@ def _error_in(text: str) -> Mapping[str, Any]:
     return error if isinstance(error, dict) else {"message": error} if error else {}
 
 
-def _refusal(status: int, text: str, headers: Mapping[str, str]) -> Result:
+def _refusal(status: int, text: str, headers: Mapping[str, str]) -> AttemptResult:
     error = _error_in(text)
     said = f"HTTP {status}: {error.get('message') or text}"
     details = _objects(error.get("details"))
     quotas = [str(item.get("quotaId")) for detail in details for item in _objects(detail.get("violations"))]
     asked = [headers.get("retry-after"), *(detail.get("retryDelay") for detail in details)]
     wait = max((_seconds(str(delay)) for delay in asked if delay), default=0.0)
-    # A daily quota comes with a delay of seconds too, which would have us knock all day.
+    # A daily quota comes with a delay of seconds too, which would have us retry all day.
     if daily := [quota for quota in quotas if "PerDay" in quota]:
-        action, cause = Action.STOP, f"The daily quota {daily[0]} is spent; it renews at midnight Pacific"
+        action, cause = NextStep.STOP, f"The daily quota {daily[0]} is spent; it renews at midnight Pacific"
     elif status == 402 or "insufficient_quota" in (error.get("code"), error.get("type")):
-        action, cause = Action.STOP, "The account's credit is spent"
+        action, cause = NextStep.STOP, "The account's credit is spent"
     elif status < 500 and status not in (408, 409, 429, 499):
-        action, cause = Action.REFUSE, CAUSES.get(401 if "API_KEY_INVALID" in text else status, CAUSES[400])
+        action, cause = NextStep.REFUSE, CAUSES.get(401 if "API_KEY_INVALID" in text else status, CAUSES[400])
     elif wait > LONGEST_WAIT:
-        action, cause = Action.STOP, f"The server asks for a wait of {wait:.0f} s"
+        action, cause = NextStep.STOP, f"The server asks for a wait of {wait:.0f} s"
     else:
-        action, cause = Action.BACK_OFF, "The server is busy or failing"
+        action, cause = NextStep.BACK_OFF, "The server is busy or failing"
     # After any other status, a gateway may have given up on a model that went on to answer.
     usage = Usage() if status <= 500 or status == 503 else None
-    return Result(action, f"http-{status}", f"{cause}. {said}", usage, wait=wait or None)
+    return AttemptResult(action, f"http-{status}", f"{cause}. {said}", usage, wait=wait or None)
 
 
 def _objects(value: object) -> list[Mapping[str, Any]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from attrs import Factory, define
 
 from agents.context import Preflight, Usage
-from agents.hosted.exchange import Action, Request, Result
+from agents.hosted.exchange import AttemptResult, LabelRequest, NextStep
 from agents.prompts import Message, Wording
 from agents.randomness import Place
 from agents.trials import Trial, Turn
@@ -51,9 +51,9 @@ class TruncationWatch:
 
     _growing: dict[Place, tuple[int, int]] = Factory(dict)
 
-    def check(self, request: Request, result: Result) -> Result:
+    def check(self, request: LabelRequest, result: AttemptResult) -> AttemptResult:
         trial = request.trial
-        if result.action is not Action.ACCEPT or not result.usage or not trial:
+        if result.next_step is not NextStep.ACCEPT or not result.usage or not trial:
             return result
         tokens = result.usage.input
         words = sum(len(message.text.split()) for message in request.messages)
@@ -71,4 +71,4 @@ class TruncationWatch:
             "Raise its context length, and give the agent a new name, as earlier prompts may have been "
             f"cut too. {MISCOUNT}"
         )
-        return Result(Action.REFUSE, "cut-prompt", text, result.usage)
+        return AttemptResult(NextStep.REFUSE, "cut-prompt", text, result.usage)

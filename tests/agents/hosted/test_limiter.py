@@ -42,7 +42,7 @@ def play(clock, *works):
 
 def limiter_of(requests=None, tokens=None, concurrency=1000):
     limiter = Limiter()
-    limiter.tighten(requests, tokens, concurrency)
+    limiter.add_limits(requests, tokens, concurrency)
     return limiter
 
 
@@ -112,8 +112,8 @@ def test_a_rate_under_one_a_minute_works(clock):
 
 def test_the_strictest_limit_of_each_kind_holds(clock):
     limiter, sent = limiter_of(60, None, 100), []
-    limiter.tighten(6000, None, 2)
-    limiter.tighten(None, None, 50)
+    limiter.add_limits(6000, None, 2)
+    limiter.add_limits(None, None, 50)
     play(clock, *(chain(limiter, sent, latency=10) for _ in range(4)))
     assert [moment for moment, _, _ in sent] == pytest.approx([0, 1, 10, 11], abs=0.1)
 

@@ -73,6 +73,24 @@ def test_only_settings_that_affect_no_answer_are_free():
     assert fixed(OpenAIAgent("m", dialect="openai")) == {"send_seed", "send_sampling", *server}
 
 
+@pytest.mark.parametrize("agent", [GeminiAgent("m"), OpenAIAgent("m", dialect="openai")])
+def test_every_setting_is_either_stated_or_free(agent):
+    assert {*agent.stated_identity.settings, *agent.free_settings, "wording"} == {
+        *agent.settings(),
+        "wording",
+    }
+    assert not set(agent.stated_identity.settings) & set(agent.free_settings)
+
+
+def test_an_agent_describes_how_its_sampling_departs_from_the_paper():
+    assert not GeminiAgent("m").describe().departures
+    assert GeminiAgent("m", thinking_budget=0).describe().departures[0].startswith("thinking_budget is 0;")
+    _, warmer = OpenAIAgent("m", dialect="openai", temperature=1).describe().departures
+    assert warmer == "temperature is 1; the paper's is 0.6."
+    _, unsent = OpenAIAgent("m", dialect="openai", temperature=1, send_sampling=False).describe().departures
+    assert unsent.startswith("Sampling is left to the server")
+
+
 async def test_a_missing_key_is_bad_input_but_only_a_note_in_a_plan():
     agent, planning = GeminiAgent("model"), preflight(planning=True)
     assert "enum" in (await agent.prepare(planning))["decoding"]
