@@ -8,8 +8,9 @@ from domains.human.downloads import MissingData
 from domains.human.loading import NEEDS, load_reference, need_of
 from domains.human.published import PUBLISHED
 from domains.human.reference import Reference
+from domains.pictures import Picture
 from domains.shepard import ShepardCircles
-from domains.stimuli import Picture, Stimuli, Stimulus
+from domains.stimuli import Stimuli, Stimulus
 from domains.table import TableDomain
 from domains.transform import Transform
 

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from domains.description import Description
 from domains.errors import InputError, listed, unknown
-from domains.stimuli import Floats, Integers, Picture, Stimuli, format_numbers
+from domains.pictures import DEFAULT_MAX_SIDE, Picture
+from domains.stimuli import Floats, Integers, Stimuli, format_numbers
 from domains.transform import Transform
 
 MAX_STIMULI = 3000
@@ -60,6 +61,7 @@ class Domain:
 
     shows: tuple[str, ...] = ("numbers",)  # the ways in which the stimuli can be presented
     show: str = "numbers"  # the way that is used unless an agent asks for another
+    max_image_side: int = DEFAULT_MAX_SIDE  # in pixels; a larger image file is reduced to this
     # Defaults for a study on this domain.
     vocabulary_sizes: tuple[int, ...] = (2, 3, 4)
     references: tuple[str, ...] = ()
@@ -136,6 +138,9 @@ class Domain:
         features.flags.writeable = False
         if isinstance(shown, np.ndarray):
             shown = [format_numbers(row) for row in shown]
+        else:
+            side = self.max_image_side
+            shown = [each.ready_for_models(side) if isinstance(each, Picture) else each for each in shown]
         coordinates = no_columns if geometry.coordinates is None else geometry.coordinates
         return Stimuli(geometry.ids, shown, features, coordinates)
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from domains.base import Domain
 from domains.description import Description
-from domains.stimuli import Floats, Picture
+from domains.pictures import Picture
+from domains.stimuli import Floats
 
 CHIPS = Path(__file__).with_name("wcs_chips.csv")
 HUE_COLUMNS = 40

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from domains.base import Domain
 from domains.description import Description
-from domains.stimuli import Floats, Picture
+from domains.pictures import Picture
+from domains.stimuli import Floats
 
 STEPS = 8
 CANVAS_PIXELS = 480

@@ -1,18 +1,15 @@
 """Stimuli as a learner meets them."""
 
-import base64
 import hashlib
-import io
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Self, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from attrs import field, frozen
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
+from domains.pictures import Picture
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.intp]
@@ -29,49 +26,6 @@ def format_numbers(values: Iterable[float]) -> str:
     # Adding 0.0 turns a negative zero into zero.
     rounded = (round(float(value), 8) + 0.0 for value in values)
     return f"[{', '.join(np.format_float_positional(value, trim='0') for value in rounded)}]"
-
-
-@frozen(eq=False, slots=False)
-class Picture:
-    """An image stimulus. It is rendered on first use, and once."""
-
-    render: Callable[[], bytes]
-    mime_type: str = "image/png"
-
-    @classmethod
-    def of_pixels(cls, draw: Callable[[], NDArray[np.uint8]]) -> Self:
-        """A PNG of the (height, width, 3) array that `draw` returns."""
-
-        def render() -> bytes:
-            from PIL import Image
-
-            buffer = io.BytesIO()
-            Image.fromarray(draw()).save(buffer, "PNG")
-            return buffer.getvalue()
-
-        return cls(render)
-
-    @cached_property
-    def data(self) -> bytes:
-        """The encoded file."""
-        return self.render()
-
-    @cached_property
-    def data_url(self) -> str:
-        return f"data:{self.mime_type};base64,{base64.b64encode(self.data).decode()}"
-
-    @cached_property
-    def digest(self) -> str:
-        """A hash of the pixels, which a newer PNG encoder leaves as it is."""
-        image = self.image()
-        return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
-
-    def image(self) -> "Image":
-        """Decode to RGB, with white behind any transparency."""
-        from PIL import Image
-
-        decoded = Image.open(io.BytesIO(self.data)).convert("RGBA")
-        return Image.alpha_composite(Image.new("RGBA", decoded.size, "white"), decoded).convert("RGB")
 
 
 @frozen(eq=False)

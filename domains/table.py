@@ -1,20 +1,18 @@
 """A user's own domain, read from one table."""
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
 
 from domains.base import NOT_THE_PAPERS_DOMAIN, Domain, check_size
 from domains.description import Description
 from domains.errors import InputError, listed
+from domains.pictures import DEFAULT_MAX_SIDE, Picture
 from domains.sheets import fold, read_sheet
-from domains.stimuli import Floats, Picture
-
-PORTABLE_FORMATS = ("PNG", "JPEG", "WEBP")
+from domains.stimuli import Floats
 
 
 class TableDomain(Domain):
-    """One row a stimulus. Apart from `path`, `similarity`, `sigma` and `show`, settings name columns.
+    """One row a stimulus. Most settings name columns of the table at `path`.
 
     A learner is shown the `features` as `numbers`, the `text` column, or the `image` file (relative to
     the table). Scores use `coordinates` (by default the features) with `sigma`, or else `similarity`: a
@@ -37,7 +35,11 @@ class TableDomain(Domain):
         need: str | None = None,
         grid: tuple[str, str] | None = None,
         show: str | None = None,
+        max_image_side: int = DEFAULT_MAX_SIDE,
     ) -> None:
+        if max_image_side < 1:
+            raise InputError(f"max_image_side is a number of pixels, at least 1, not {max_image_side}.")
+        self.max_image_side = max_image_side
         if isinstance(features, str) or isinstance(coordinates, str):
             raise InputError('`features` and `coordinates` are lists of columns, such as ["height"].')
         displays = {"numbers": features, "text": text, "image": image}
@@ -67,6 +69,8 @@ class TableDomain(Domain):
 
     def describe(self) -> Description:
         used = [f"{role}: {listed(columns)}" for role, columns in self._columns_used.items() if columns]
+        if self._images:
+            used.append(f"any larger image was reduced to {self.max_image_side:,} pixels a side")
         return Description(
             f"stimuli of the table {self._table_name} ({'; '.join(used)})", departures=[NOT_THE_PAPERS_DOMAIN]
         )
@@ -92,19 +96,5 @@ class TableDomain(Domain):
 
     def appearance(self, show: str) -> Sequence[str | Picture] | None:
         if show == "image":
-            return [_picture(path) for path in self._images]
+            return [Picture(path.read_bytes, name=str(path)) for path in self._images]
         return self._texts if show == "text" else None
-
-
-def _picture(path: Path) -> Picture:
-    from PIL import Image
-
-    try:
-        data = path.read_bytes()
-        with Image.open(io.BytesIO(data)) as image:
-            image.load()
-    except (OSError, Image.DecompressionBombError) as error:
-        raise InputError(f"Cannot read the image {path}: {error}.") from error
-    if image.format not in PORTABLE_FORMATS:
-        raise InputError(f"{path} is a {image.format} image. Models take {listed(PORTABLE_FORMATS)}.")
-    return Picture(lambda: data, Image.MIME[image.format])
