@@ -8,13 +8,13 @@ Wherever a function takes `systems`, it takes one system or a batch of S, over n
 One system gives scalars and a batch gives arrays.
 """
 
-from metrics.bound import COLOR_BETAS, Bound, solve_bound
-from metrics.cache import cached_bound
 from metrics.distances import alignments, gnid, nid, transmission_error
 from metrics.fitting import COLLAPSED_BITS, FITS, Efficiency, Fit, efficiency
 from metrics.hulls import convexity
 from metrics.information import accuracy, complexity
 from metrics.meanings import gaussian_meanings, similarity_meanings
+from metrics.solver.bound import COLOR_BETAS, Bound, solve_bound
+from metrics.solver.cache import cache_folder, cached_bound
 from metrics.summaries import Interval, mean_interval, paired_difference
 from metrics.systems import mode_map, rotate
 
@@ -28,6 +28,7 @@ __all__ = [
     "Interval",
     "accuracy",
     "alignments",
+    "cache_folder",
     "cached_bound",
     "complexity",
     "convexity",

@@ -19,7 +19,7 @@ def finite(values: ArrayLike, name: str, dimensions: int) -> Floats:
     if array.ndim != dimensions or array.size == 0:
         raise ValueError(f"{name} must be a non-empty {dimensions}-D array, but has shape {array.shape}")
     if not np.isfinite(array).all():
-        raise ValueError(f"{name} holds NaN or infinity, first at {_first(~np.isfinite(array))}")
+        raise ValueError(f"{name} holds NaN or infinity, first at {_first_index(~np.isfinite(array))}")
     return array
 
 
@@ -27,7 +27,7 @@ def non_negative(values: ArrayLike, name: str, dimensions: int) -> Floats:
     """As `finite`, with no value below zero."""
     array = finite(values, name, dimensions)
     if array.min() < 0:
-        raise ValueError(f"{name} holds a negative value, first at {_first(array < 0)}")
+        raise ValueError(f"{name} holds a negative value, first at {_first_index(array < 0)}")
     return array
 
 
@@ -37,7 +37,7 @@ def distributions(values: ArrayLike, name: str, dimensions: int) -> Floats:
     sums = array.sum(axis=-1)
     wrong = np.abs(sums - 1) > SUM_TOLERANCE
     if wrong.any():
-        where = f" in each row, but row {_first(wrong)}" if dimensions > 1 else ", but"
+        where = f" in each row, but row {_first_index(wrong)}" if dimensions > 1 else ", but"
         raise ValueError(f"{name} must sum to 1{where} sums to {sums[wrong].flat[0]:.6g}")
     return array
 
@@ -77,5 +77,5 @@ def checked_betas(betas: ArrayLike | None) -> Floats:
     return grid
 
 
-def _first(mask: NDArray[np.bool_]) -> list[int]:
+def _first_index(mask: NDArray[np.bool_]) -> list[int]:
     return np.argwhere(mask)[0].tolist()

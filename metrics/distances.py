@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from metrics.checks import Floats, Integers, checked_need
-from metrics.information import denoised, entropy, mutual_information, surprisal_terms
-from metrics.systems import Batch, Score, compact, word_totals
+from metrics.information import entropy, entropy_terms, mutual_information, without_rounding_error
+from metrics.systems import Score, SystemBatch, renumbered, word_totals
 
 
 def nid(a: ArrayLike, b: ArrayLike, need: ArrayLike) -> Score:
@@ -16,7 +16,7 @@ def nid(a: ArrayLike, b: ArrayLike, need: ArrayLike) -> Score:
     Batches are compared pair by pair; one system is compared with each of a batch.
     """
     prior = checked_need(need)
-    return _pairwise(a, b, len(prior), lambda x, y: nid_of(x.labels(), y.labels(), prior))
+    return _pairwise(a, b, len(prior), lambda x, y: nid_of_labels(x.labels(), y.labels(), prior))
 
 
 def gnid(a: ArrayLike, b: ArrayLike, need: ArrayLike) -> Score:
@@ -25,7 +25,7 @@ def gnid(a: ArrayLike, b: ArrayLike, need: ArrayLike) -> Score:
     It equals NID on hard systems (Zaslavsky et al. 2018). Batches pair up as in `nid`.
     """
     prior = checked_need(need)
-    return _pairwise(a, b, len(prior), lambda x, y: gnid_of(x, y, prior))
+    return _pairwise(a, b, len(prior), lambda x, y: gnid_of_batches(x, y, prior))
 
 
 def transmission_error(a: ArrayLike, b: ArrayLike) -> Score:
@@ -34,9 +34,9 @@ def transmission_error(a: ArrayLike, b: ArrayLike) -> Score:
     Batches pair up as in `nid`.
     """
 
-    def variation(x: Batch, y: Batch) -> Floats:
+    def variation(x: SystemBatch, y: SystemBatch) -> Floats:
         first, second, both = _entropies(x.labels(), y.labels(), np.full(x.stimuli, 1 / x.stimuli))
-        return denoised(2 * both - first - second)
+        return without_rounding_error(2 * both - first - second)
 
     return _pairwise(a, b, None, variation)
 
@@ -44,33 +44,33 @@ def transmission_error(a: ArrayLike, b: ArrayLike) -> Score:
 def alignments(systems: ArrayLike, references: ArrayLike, need: ArrayLike) -> Score:
     """1 - NID of each system with each reference: (S, R), without the axis of a side that is one system."""
     prior = checked_need(need)
-    batch = Batch.of(systems, len(prior))
-    others = Batch.of(references, len(prior), "references")
+    batch = SystemBatch.of(systems, len(prior))
+    others = SystemBatch.of(references, len(prior), "references")
     if not len(others):
         raise ValueError("references is empty")
-    theirs = Batch(others.labels()).words()
+    theirs = SystemBatch(others.labels()).used_words()
     weighted = theirs.rows.T.toarray(order="C") * prior[:, None]
-    their_entropy = theirs.total(surprisal_terms(weighted.sum(axis=0)))
+    their_entropy = theirs.sum_by_system(entropy_terms(weighted.sum(axis=0)))
     result = np.empty((len(batch), len(others)))
-    for span in batch.spans(batch.width * max(weighted.shape) // 2 + 1):
-        ours = Batch(batch[span].labels()).words()
-        our_entropy = ours.total(surprisal_terms(ours.rows @ prior))[:, None]
+    for chunk in batch.chunks(batch.width * max(weighted.shape) // 2 + 1):
+        ours = SystemBatch(batch[chunk].labels()).used_words()
+        our_entropy = ours.sum_by_system(entropy_terms(ours.rows @ prior))[:, None]
         # One product holds the contingency tables of all pairs, side by side.
-        both = ours.total(theirs.total(surprisal_terms(ours.rows @ weighted), axis=1))
-        result[span] = 1 - _normalised_distance(
+        both = ours.sum_by_system(theirs.sum_by_system(entropy_terms(ours.rows @ weighted), axis=1))
+        result[chunk] = 1 - _normalised_distance(
             our_entropy + their_entropy - both, our_entropy, their_entropy
         )
-    return batch.shaped(result[:, 0] if others.single else result)
+    return batch.in_given_form(result[:, 0] if others.single else result)
 
 
-def nid_of(a: Integers, b: Integers, need: Floats) -> Floats:
-    """`nid` of checked labels."""
+def nid_of_labels(a: Integers, b: Integers, need: Floats) -> Floats:
+    """`nid` of labels (S, n) that have been checked already."""
     first, second, both = _entropies(a, b, need)
     return _normalised_distance(first + second - both, first, second)
 
 
-def gnid_of(a: Batch, b: Batch, need: Floats) -> Floats:
-    """`gnid` of checked systems."""
+def gnid_of_batches(a: SystemBatch, b: SystemBatch, need: Floats) -> Floats:
+    """`gnid` of systems that have been checked already."""
 
     def shared(x: Floats, y: Floats) -> Floats:
         return mutual_information((x * need) @ y.transpose(0, 2, 1))
@@ -81,24 +81,25 @@ def gnid_of(a: Batch, b: Batch, need: Floats) -> Floats:
 
 def _entropies(a: Integers, b: Integers, weights: Floats) -> list[Floats]:
     """H(W), H(V) and H(W, V)."""
-    return [entropy(word_totals(labels, weights)) for labels in (a, b, compact(a * (b.max() + 1) + b))]
+    return [entropy(word_totals(labels, weights)) for labels in (a, b, renumbered(a * (b.max() + 1) + b))]
 
 
 def _normalised_distance(shared: Floats, first: Floats, second: Floats) -> Floats:
-    """1 - shared / max(first, second); two systems that both say nothing are the same system."""
-    most = denoised(np.maximum(first, second))
-    return denoised(most - denoised(shared)) / np.where(most > 0, most, 1)
+    """1 - shared / max(first, second); two systems without information are at distance 0."""
+    most = without_rounding_error(np.maximum(first, second))
+    return without_rounding_error(most - without_rounding_error(shared)) / np.where(most > 0, most, 1)
 
 
 def _pairwise(
-    a: ArrayLike, b: ArrayLike, stimuli: int | None, measure: Callable[[Batch, Batch], Floats]
+    a: ArrayLike, b: ArrayLike, stimuli: int | None, measure: Callable[[SystemBatch, SystemBatch], Floats]
 ) -> Score:
-    first = Batch.of(a, stimuli, "the first systems")
-    second = Batch.of(b, first.stimuli, "the second systems")
+    """Check two sets of systems, and measure them pair by pair, or one system against each of a batch."""
+    first = SystemBatch.of(a, stimuli, "the first systems")
+    second = SystemBatch.of(b, first.stimuli, "the second systems")
     if not (first.single or second.single or len(first) == len(second)):
         raise ValueError(f"cannot pair {len(first)} systems with {len(second)}")
-    leader = second if first.single else first
-    result = np.empty(len(leader))
-    for span in leader.spans(max(first.width, second.width) * first.stimuli):
-        result[span] = measure(*(side if side.single else side[span] for side in (first, second)))
-    return leader.shaped(result)
+    paired = second if first.single else first
+    result = np.empty(len(paired))
+    for chunk in paired.chunks(max(first.width, second.width) * first.stimuli):
+        result[chunk] = measure(*(side if side.single else side[chunk] for side in (first, second)))
+    return paired.in_given_form(result)

@@ -1,4 +1,4 @@
-"""Where systems stand against the bound."""
+"""Efficiency: each system is fitted to the nearest optimum on the bound, and compared with it."""
 
 from typing import Literal, get_args
 
@@ -6,11 +6,11 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metrics.bound import Bound
 from metrics.checks import Floats, Integers
-from metrics.distances import gnid_of, nid_of
-from metrics.information import accuracy_of, complexity_of, source
-from metrics.systems import Batch, Score
+from metrics.distances import gnid_of_batches, nid_of_labels
+from metrics.information import accuracy_of_words, complexity_of_words, joint_distribution
+from metrics.solver.bound import Bound
+from metrics.systems import Score, SystemBatch
 
 Fit = Literal["paper", "zaslavsky2018"]
 FITS: tuple[Fit, ...] = get_args(Fit)
@@ -21,7 +21,7 @@ COLLAPSED_BITS = 0.25
 class Efficiency:
     """Scalars for one system, arrays (S,) for a batch.
 
-    A system that says nothing, such as one with a single word, has loss 0 and no fitted optimum:
+    A system without information, such as one with a single word, has loss 0 and no fitted optimum:
     its `beta`, `ib_alignment` and `gnid` are NaN.
     """
 
@@ -43,46 +43,47 @@ def efficiency(systems: ArrayLike, bound: Bound, fit: str = "paper", *, gnid: bo
     """
     if fit not in FITS:
         raise ValueError(f"fit must be one of {', '.join(map(repr, FITS))}, not {fit!r}")
-    batch = Batch.of(systems, len(bound.need))
-    joint = source(bound.meanings, bound.need)
+    batch = SystemBatch.of(systems, len(bound.need))
+    joint = joint_distribution(bound.meanings, bound.need)
     words_used, index = np.empty((2, len(batch)), dtype=np.intp)
     complexity, accuracy, loss, alignment = np.empty((4, len(batch)))
-    for span in batch.spans(max(batch.width * batch.stimuli, len(bound.betas))):
-        part = batch[span]
-        words = part.words()
-        words_used[span] = words.counts
-        complexity[span] = complexity_of(words, bound.need)
-        accuracy[span] = accuracy_of(words, joint)
-        index[span], loss[span] = _fit(complexity[span], accuracy[span], bound, fit)
-        alignment[span] = 1 - nid_of(part.labels(), bound.mode_maps[index[span]], bound.need)
-    silent = complexity == 0
+    for chunk in batch.chunks(max(batch.width * batch.stimuli, len(bound.betas))):
+        part = batch[chunk]
+        words = part.used_words()
+        words_used[chunk] = words.counts
+        complexity[chunk] = complexity_of_words(words, bound.need)
+        accuracy[chunk] = accuracy_of_words(words, joint)
+        index[chunk], loss[chunk] = _fit_beta(complexity[chunk], accuracy[chunk], bound, fit)
+        alignment[chunk] = 1 - nid_of_labels(part.labels(), bound.mode_maps[index[chunk]], bound.need)
+    uninformative = complexity == 0
     distance = _gnid_to_optima(batch, index, bound) if gnid else np.full(len(batch), np.nan)
     return Efficiency(
-        words_used=batch.shaped(words_used),
-        complexity=batch.shaped(complexity),
-        accuracy=batch.shaped(accuracy),
-        efficiency_loss=batch.shaped(np.where(silent, 0.0, loss)),
-        beta=batch.shaped(np.where(silent, np.nan, bound.betas[index])),
-        ib_alignment=batch.shaped(np.where(silent, np.nan, alignment)),
-        gnid=batch.shaped(np.where(silent, np.nan, distance)),
-        collapsed=batch.shaped(complexity < COLLAPSED_BITS),
+        words_used=batch.in_given_form(words_used),
+        complexity=batch.in_given_form(complexity),
+        accuracy=batch.in_given_form(accuracy),
+        efficiency_loss=batch.in_given_form(np.where(uninformative, 0.0, loss)),
+        beta=batch.in_given_form(np.where(uninformative, np.nan, bound.betas[index])),
+        ib_alignment=batch.in_given_form(np.where(uninformative, np.nan, alignment)),
+        gnid=batch.in_given_form(np.where(uninformative, np.nan, distance)),
+        collapsed=batch.in_given_form(complexity < COLLAPSED_BITS),
     )
 
 
-def _fit(complexity: Floats, accuracy: Floats, bound: Bound, fit: str) -> tuple[Integers, Floats]:
+def _fit_beta(complexity: Floats, accuracy: Floats, bound: Bound, fit: str) -> tuple[Integers, Floats]:
     """The index of each system's beta, and its loss there."""
     losses = (complexity[:, None] - bound.complexity) / bound.betas - (accuracy[:, None] - bound.accuracy)
     index = (losses if fit == "paper" else losses * bound.betas).argmin(axis=1)
     return index, losses[np.arange(len(index)), index]
 
 
-def _gnid_to_optima(batch: Batch, index: Integers, bound: Bound) -> Floats:
+def _gnid_to_optima(batch: SystemBatch, index: Integers, bound: Bound) -> Floats:
+    """The gNID of each system to the optimum at its own `index` into the bound's betas."""
     result = np.empty(len(batch))
     # Grouped by beta, so that each optimum is rebuilt once and only one is in memory.
     for fitted in np.unique(index):
-        optimum = Batch(bound.encoder(fitted)[None])
+        optimum = SystemBatch(bound.encoder(fitted)[None])
         members = np.flatnonzero(index == fitted)
         group = batch[members]
-        for span in group.spans(group.width * group.stimuli):
-            result[members[span]] = gnid_of(group[span], optimum, bound.need)
+        for chunk in group.chunks(group.width * group.stimuli):
+            result[members[chunk]] = gnid_of_batches(group[chunk], optimum, bound.need)
     return result

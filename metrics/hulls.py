@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from metrics.checks import Floats, Integers, checked_coordinates
-from metrics.systems import CHUNK_CELLS, Batch, Score, word_numbers
+from metrics.systems import CHUNK_CELLS, Score, SystemBatch, word_numbers
 
 Flags = NDArray[np.bool_]
 
@@ -20,11 +20,12 @@ Flags = NDArray[np.bool_]
 MAX_CONVEXITY_DIMENSIONS = 10
 # A stimulus this close to a hull, as a share of each coordinate's range, is inside.
 BOUNDARY = 1e-9
+# The most random directions that the first test tries.
 DIRECTIONS = 256
-# Wider than the rounding of a single-precision height.
+# A separating plane must clear the stimulus by this much, which is more than single precision rounds off.
 MARGIN = 1e-5
-# The price of the stand-ins that the simplex method starts from, against 1 for a member.
-STAND_IN_COST = 1e4
+# The cost of the artificial variables that the simplex method starts from. A member of the word costs 1.
+ARTIFICIAL_COST = 1e4
 
 
 def convexity(systems: ArrayLike, coordinates: ArrayLike) -> Score:
@@ -34,21 +35,21 @@ def convexity(systems: ArrayLike, coordinates: ArrayLike) -> Score:
     hulls may be flat. The result is NaN if the domain spans more than MAX_CONVEXITY_DIMENSIONS.
     """
     points = _standardised(checked_coordinates(coordinates))
-    batch = Batch.of(systems, len(points))
+    batch = SystemBatch.of(systems, len(points))
     result = np.full(len(batch), np.nan)
     if points.shape[1] > MAX_CONVEXITY_DIMENSIONS:
-        return batch.shaped(result)
+        return batch.in_given_form(result)
     # Sorting along a direction pays for itself only over enough words.
-    sweeps = _sweeps(points, min(DIRECTIONS, 16 + len(batch) * batch.width // 4))
-    for span in batch.spans(batch.width * batch.stimuli // 16 + 1):
-        word, starts = word_numbers(batch[span].labels())
+    orderings = _sorted_along_directions(points, min(DIRECTIONS, 16 + len(batch) * batch.width // 4))
+    for chunk in batch.chunks(batch.width * batch.stimuli // 16 + 1):
+        word, starts = word_numbers(batch[chunk].labels())
         members = np.zeros((word.max() + 1, len(points)), dtype=bool)
         members[word, np.arange(len(points))] = True
-        words, stimuli = _candidates(members, sweeps)
-        intruders = np.bincount(words[_inside(points, members, words, stimuli)], minlength=len(members))
+        words, stimuli = _unseparated_pairs(members, orderings)
+        intruders = np.bincount(words[_inside_hulls(points, members, words, stimuli)], minlength=len(members))
         sizes = np.bincount(word.ravel())
-        result[span] = np.add.reduceat(sizes * sizes / (sizes + intruders), starts) / len(points)
-    return batch.shaped(result)
+        result[chunk] = np.add.reduceat(sizes * sizes / (sizes + intruders), starts) / len(points)
+    return batch.in_given_form(result)
 
 
 def _standardised(coordinates: Floats) -> Floats:
@@ -64,46 +65,56 @@ def _standardised(coordinates: Floats) -> Floats:
     return points if used.sum() == points.shape[1] else turned[:, used]
 
 
-def _sweeps(points: Floats, count: int) -> list[tuple[Integers, Integers]]:
-    """For each direction: the stimuli from the highest down, and the last place there level with each."""
+def _sorted_along_directions(points: Floats, count: int) -> list[tuple[Integers, Integers]]:
+    """Sort the stimuli along the axes and along `count` random directions.
+
+    Each direction gives their order (n,), and for each stimulus the last position in it that ties with it.
+    """
     axes = np.eye(points.shape[1])
     directions = np.vstack([axes, -axes, np.random.default_rng(0).normal(size=(count, len(axes)))])
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    sweeps = []
+    orderings = []
     for depths in np.unique(directions, axis=0) @ points.T:
         order = depths.argsort()
-        sweeps.append((order, depths[order].searchsorted(depths + BOUNDARY, side="right") - 1))
-    return sweeps
+        orderings.append((order, depths[order].searchsorted(depths + BOUNDARY, side="right") - 1))
+    return orderings
 
 
-def _candidates(members: Flags, sweeps: list[tuple[Integers, Integers]]) -> tuple[Integers, Integers]:
+def _unseparated_pairs(
+    members: Flags, orderings: list[tuple[Integers, Integers]]
+) -> tuple[Integers, Integers]:
     """The pairs of a word and a stimulus of another word that no direction separates."""
     padded = np.pad(members.T, [(0, 0), (0, -len(members) % 64)])
     bits = np.ascontiguousarray(np.packbits(padded, axis=1)).view(np.uint64)
-    left = ~bits
-    for order, level in sweeps:
+    unseparated = ~bits
+    for order, last_tie in orderings:
         # A running OR down the order says, for 64 words at once, whether a member has been passed.
-        left &= np.bitwise_or.accumulate(bits.take(order, axis=0)).take(level, axis=0)
-    stimuli, words = np.nonzero(np.unpackbits(left.view(np.uint8), axis=1).view(bool))
+        unseparated &= np.bitwise_or.accumulate(bits.take(order, axis=0)).take(last_tie, axis=0)
+    stimuli, words = np.nonzero(np.unpackbits(unseparated.view(np.uint8), axis=1).view(bool))
     return words, stimuli
 
 
-def _inside(points: Floats, members: Flags, words: Integers, stimuli: Integers) -> Flags:
+def _inside_hulls(points: Floats, members: Flags, words: Integers, stimuli: Integers) -> Flags:
     """Whether each stimulus lies in the hull of the word paired with it."""
     centres = members @ points / members.sum(axis=1, keepdims=True)
-    barred = np.where(members, np.float32(0), np.float32(-np.inf))
-    inside, settled = np.zeros((2, len(words)), dtype=bool)
+    # Added to a height, this keeps the stimuli of other words from being the highest.
+    non_member_penalty = np.where(members, np.float32(0), np.float32(-np.inf))
+    inside, proved = np.zeros((2, len(words)), dtype=bool)
     step = CHUNK_CELLS // 4 // points.shape[1] ** 2
     for start in range(0, len(words), step):
         part = slice(start, start + step)
-        inside[part], settled[part] = _simplex(points, centres, barred, words[part], stimuli[part])
-    for pair in np.flatnonzero(~settled):
-        inside[pair] = _distance(points[members[words[pair]]] - points[stimuli[pair]]) <= BOUNDARY
+        inside[part], proved[part] = _simplex(points, centres, non_member_penalty, words[part], stimuli[part])
+    for pair in np.flatnonzero(~proved):
+        inside[pair] = _distance_to_hull(points[members[words[pair]]] - points[stimuli[pair]]) <= BOUNDARY
     return inside
 
 
 def _simplex(
-    points: Floats, centres: Floats, barred: NDArray[np.float32], words: Integers, stimuli: Integers
+    points: Floats,
+    centres: Floats,
+    non_member_penalty: NDArray[np.float32],
+    words: Integers,
+    stimuli: Integers,
 ) -> tuple[Flags, Flags]:
     """For each of K pairs: whether the stimulus is inside, and whether that was proved.
 
@@ -111,48 +122,52 @@ def _simplex(
     It is inside if that is at most 1. The K problems lie along the last axis of every array.
     """
     size = points.shape[1]
-    inside, settled = np.zeros((2, len(words)), dtype=bool)
+    inside, proved = np.zeros((2, len(words)), dtype=bool)
     pairs: Integers = np.arange(len(words))
     origin = centres.T.take(words, axis=1)
     target = points.T.take(stimuli, axis=1) - origin
     # The basis starts as the axes that point towards the target.
     inverse = np.eye(size)[:, :, None] * np.where(target < 0, -1.0, 1.0)
-    cost = np.full(target.shape, STAND_IN_COST)
-    going = np.ones(len(words), dtype=bool)
+    cost = np.full(target.shape, ARTIFICIAL_COST)
+    unfinished = np.ones(len(words), dtype=bool)
     for _ in range(10 + 6 * size):
         weights = np.einsum("ijk,jk->ik", inverse, target)
         # How far the target can be from the hull: the weight over 1, and any that is not a member's.
-        reached = np.maximum(weights.sum(axis=0) - 1, 0) + np.abs(weights * ((cost > 1) | (weights < 0))).sum(
-            axis=0
-        )
-        found = going & (reached <= BOUNDARY / size)
-        inside[pairs[found]] = settled[pairs[found]] = True
-        left = np.flatnonzero(going & ~found)
-        if not len(left):
+        not_from_members = np.abs(weights * ((cost > 1) | (weights < 0))).sum(axis=0)
+        gap = np.maximum(weights.sum(axis=0) - 1, 0) + not_from_members
+        found = unfinished & (gap <= BOUNDARY / size)
+        inside[pairs[found]] = proved[pairs[found]] = True
+        remaining = np.flatnonzero(unfinished & ~found)
+        if not len(remaining):
             break
-        pairs = pairs[left]
+        pairs = pairs[remaining]
         origin, target, inverse, cost, weights = (
-            array.take(left, axis=-1) for array in (origin, target, inverse, cost, weights)
+            array.take(remaining, axis=-1) for array in (origin, target, inverse, cost, weights)
         )
         normal = np.einsum("ijk,ik->jk", inverse, cost)
         normal /= np.abs(normal).sum(axis=0)
-        entering = points.T.take(_highest(points, barred, words[pairs], normal), axis=1) - origin
+        entering = (
+            points.T.take(_furthest_members(points, non_member_penalty, words[pairs], normal), axis=1)
+            - origin
+        )
         beyond = np.einsum("jk,jk->k", normal, target - entering) > MARGIN
-        settled[pairs[beyond]] = True
+        proved[pairs[beyond]] = True
         column = np.einsum("ijk,jk->ik", inverse, entering)
         # A tiny pivot would spoil the inverse, so a pair that needs one is left to the exact test.
         usable = column > 1e-5
         ratios = np.where(usable, weights / np.where(usable, column, 1), np.inf)
         leaving = (ratios == ratios.min(axis=0)) & usable
         leaving[1:] &= ~np.logical_or.accumulate(leaving[:-1])
-        going = ~beyond & usable.any(axis=0)
+        unfinished = ~beyond & usable.any(axis=0)
         row = np.einsum("ijk,ik->jk", inverse, leaving / np.where(usable, column, 1))
         inverse -= (column - leaving)[:, None] * row
         cost[leaving] = 1
-    return inside, settled
+    return inside, proved
 
 
-def _highest(points: Floats, barred: NDArray[np.float32], words: Integers, normals: Floats) -> Integers:
+def _furthest_members(
+    points: Floats, non_member_penalty: NDArray[np.float32], words: Integers, normals: Floats
+) -> Integers:
     """The member of each word that lies furthest along its normal (d, K), to single precision."""
     single = np.ascontiguousarray(points.T, dtype=np.float32)
     rows = np.ascontiguousarray(normals.T, dtype=np.float32)
@@ -161,12 +176,12 @@ def _highest(points: Floats, barred: NDArray[np.float32], words: Integers, norma
     for start in range(0, len(words), step):
         part = slice(start, start + step)
         heights = rows[part] @ single
-        heights += barred.take(words[part], axis=0)
+        heights += non_member_penalty.take(words[part], axis=0)
         highest[part] = heights.argmax(axis=1)
     return highest
 
 
-def _distance(offsets: Floats) -> float:
+def _distance_to_hull(offsets: Floats) -> float:
     """The distance from the origin to the hull of `offsets` (m, d), exact as it nears zero."""
     from scipy.optimize import nnls
 

@@ -19,27 +19,28 @@ TIE = 1e-12
 
 
 @attrs.frozen(eq=False)
-class Words:
-    """The words that some systems use, stacked, so that padding and dead words cost nothing."""
+class UsedWords:
+    """One row for each word that a system uses, system after system. Unused words have no row."""
 
     rows: Any  # (words, n): q(w|m), as a SciPy sparse array for hard systems
     starts: Integers  # (S,): the first row of each system
 
     @property
     def counts(self) -> Integers:
+        """The number of words of each system, shape (S,)."""
         return np.diff(self.starts, append=self.rows.shape[0])
 
-    def total(self, values: NDArray[Any], axis: int = 0) -> NDArray[Any]:
+    def sum_by_system(self, values: NDArray[Any], axis: int = 0) -> NDArray[Any]:
         """Sum a value for each word into one for each system."""
         return np.add.reduceat(values, self.starts, axis=axis)
 
 
 @attrs.frozen(eq=False)
-class Batch:
+class SystemBatch:
     """Checked systems: labels (S, n) or probabilities (S, n, w)."""
 
     array: NDArray[Any]
-    single: bool = False
+    single: bool = False  # the caller gave one system, and so gets scalars back
 
     @classmethod
     def of(cls, systems: ArrayLike, stimuli: int | None = None, name: str = "systems") -> Self:
@@ -48,6 +49,7 @@ class Batch:
             array = np.asarray(systems)
         except ValueError as error:
             raise ValueError(f"{name} differ in shape; pad soft systems with zero columns") from error
+        # The number of axes of one system: 1 for labels, and 2 for probabilities.
         rank = {"b": 1, "i": 1, "u": 1, "f": 2}.get(array.dtype.kind)
         if rank is None or array.ndim not in (rank, rank + 1) or 0 in array.shape[-rank:]:
             raise ValueError(
@@ -71,8 +73,8 @@ class Batch:
     def __len__(self) -> int:
         return len(self.array)
 
-    def __getitem__(self, which: slice | Integers) -> "Batch":
-        return Batch(self.array[which])
+    def __getitem__(self, which: slice | Integers) -> "SystemBatch":
+        return SystemBatch(self.array[which])
 
     @property
     def hard(self) -> bool:
@@ -80,27 +82,28 @@ class Batch:
 
     @property
     def stimuli(self) -> int:
+        """The number of stimuli, n."""
         return self.array.shape[1]
 
     @property
     def width(self) -> int:
-        """No system has more words than this."""
+        """An upper limit on the number of words in any one system."""
         return min(int(self.array.max(initial=0)) + 1, self.stimuli) if self.hard else self.array.shape[2]
 
-    def spans(self, cells_each: int) -> Iterator[slice]:
-        """Consecutive parts to work on at a time, when each system takes that many numbers."""
-        step = max(1, CHUNK_CELLS // cells_each)
+    def chunks(self, cells_per_system: int) -> Iterator[slice]:
+        """Slices of the batch that fit the processor's cache, if each system needs that many numbers."""
+        step = max(1, CHUNK_CELLS // cells_per_system)
         return (slice(start, start + step) for start in range(0, len(self), step))
 
-    def shaped(self, values: NDArray[Any]) -> Score:
-        """A result for each system, in the form in which the systems came."""
+    def in_given_form(self, values: NDArray[Any]) -> Score:
+        """The results of a batch as they are, or the one result of a system that was given alone."""
         if not self.single:
             return values
         return values[0].item() if values.ndim == 1 else values[0]
 
     def labels(self) -> Integers:
         """The mode maps, (S, n), with every label under n."""
-        return compact(self.array if self.hard else _modes(self.array))
+        return renumbered(self.array if self.hard else _most_probable_words(self.array))
 
     def encoders(self) -> Floats:
         """q(w|m) as (S, w, n)."""
@@ -109,19 +112,19 @@ class Batch:
         labels = self.labels()
         return (labels[:, None, :] == np.arange(labels.max() + 1)[:, None]).astype(np.float64)
 
-    def words(self) -> Words:
+    def used_words(self) -> UsedWords:
         """The rows of `encoders` that are not all zero."""
         if self.hard:
             from scipy.sparse import csc_array
 
             word, starts = word_numbers(self.labels())
             columns = np.arange(self.stimuli + 1) * len(self)
-            return Words(csc_array((np.ones(word.size), word.T.ravel(), columns)).tocsr(), starts)
+            return UsedWords(csc_array((np.ones(word.size), word.T.ravel(), columns)).tocsr(), starts)
         used = self.array.max(axis=1) > 0
-        return Words(self.encoders()[used], _starts(used))
+        return UsedWords(self.encoders()[used], _first_rows(used))
 
 
-def compact(labels: NDArray[Any]) -> Integers:
+def renumbered(labels: NDArray[Any]) -> Integers:
     """The same partitions (S, n), renumbered if need be so that every label is under n."""
     if labels.max(initial=0) < labels.shape[1]:
         return labels.astype(np.intp, copy=False)
@@ -136,43 +139,51 @@ def word_totals(labels: Integers, weights: Floats | None = None) -> NDArray[Any]
     """The weight (n,), or else the number, of the stimuli with each label: (S, n) gives (S, w)."""
     width = labels.max() + 1
     tiled = None if weights is None else np.tile(weights, len(labels))
-    return np.bincount(_cells(labels).ravel(), tiled, width * len(labels)).reshape(-1, width)
+    return np.bincount(_flat_indices(labels).ravel(), tiled, width * len(labels)).reshape(-1, width)
 
 
 def word_numbers(labels: Integers) -> tuple[Integers, Integers]:
-    """Number the used words through a batch: each stimulus's word (S, n), each system's first (S,)."""
+    """Number the used words of all systems in one sequence.
+
+    Return the number of each stimulus's word (S, n), and that of each system's first word (S,).
+    """
     used = word_totals(labels) > 0
-    return (used.cumsum() - 1).take(_cells(labels)), _starts(used)
+    return (used.cumsum() - 1).take(_flat_indices(labels)), _first_rows(used)
 
 
-def _cells(labels: Integers) -> Integers:
+def _flat_indices(labels: Integers) -> Integers:
     """Each stimulus's place in a flattened table (S, w)."""
     return labels + (labels.max() + 1) * np.arange(len(labels))[:, None]
 
 
-def _starts(used: NDArray[Any]) -> Integers:
+def _first_rows(used: NDArray[Any]) -> Integers:
+    """Where each system begins (S,), once the words marked in `used` (S, w) are stacked."""
     counts = used.sum(axis=1)
     return counts.cumsum() - counts
 
 
-def _modes(encoders: Floats) -> Integers:
+def _most_probable_words(encoders: Floats) -> Integers:
+    """The mode maps (S, n) of encoders (S, n, w), with ties broken as `mode_map` says."""
     modes = encoders.argmax(axis=2)
     top = encoders >= np.take_along_axis(encoders, modes[:, :, None], axis=2) - TIE
     tied = np.count_nonzero(top, axis=2) > 1
     for system in np.flatnonzero(tied.any(axis=1)):
         # Only the words that come top somewhere need ranking, and a language has many that never do.
         rivals = np.flatnonzero(top[system].any(axis=0))
-        ranking = rivals[_ranking(encoders[system][:, rivals])]
+        ranking = rivals[_tie_breaking_order(encoders[system][:, rivals])]
         modes[system] = ranking[top[system][:, ranking].argmax(axis=1)]
     return modes
 
 
-def _ranking(encoder: Floats) -> Integers:
+def _tie_breaking_order(encoder: Floats) -> Integers:
     """Words in the order in which they win ties: by total, then stimulus by stimulus."""
     keys = np.vstack([encoder[::-1], encoder.sum(axis=0)])
     # Rounded at a power of two, so that no decimal or small fraction lies on the edge of a step.
     keys = -np.rint(keys * 2.0**30)
-    return keys[-1].argsort() if len(set(keys[-1].tolist())) == len(keys[-1]) else np.lexsort(keys)
+    totals = keys[-1]
+    if len(set(totals.tolist())) == len(totals):
+        return totals.argsort()
+    return np.lexsort(keys)
 
 
 def mode_map(systems: ArrayLike) -> Integers:
@@ -181,10 +192,10 @@ def mode_map(systems: ArrayLike) -> Integers:
     A tie goes to the word with the larger sum of q(w|m) over stimuli, then to the one that is likelier at
     the first stimulus where the two differ, so the order of the columns never matters.
     """
-    batch = Batch.of(systems)
+    batch = SystemBatch.of(systems)
     if batch.hard:
-        return batch.shaped(batch.array.astype(np.intp))
-    return batch.shaped(_modes(batch.array))
+        return batch.in_given_form(batch.array.astype(np.intp))
+    return batch.in_given_form(_most_probable_words(batch.array))
 
 
 def rotate(systems: ArrayLike, permutations: ArrayLike) -> NDArray[Any]:
@@ -192,7 +203,7 @@ def rotate(systems: ArrayLike, permutations: ArrayLike) -> NDArray[Any]:
 
     Permutations (P, n) give (S, P, n) or (S, P, n, w); one system gives (P, n) or (P, n, w).
     """
-    batch = Batch.of(systems)
+    batch = SystemBatch.of(systems)
     sources = np.asarray(permutations)
     if sources.dtype.kind not in "iu" or sources.ndim != 2 or sources.shape[1] != batch.stimuli:
         raise ValueError(
@@ -202,4 +213,4 @@ def rotate(systems: ArrayLike, permutations: ArrayLike) -> NDArray[Any]:
     broken = np.flatnonzero((np.sort(sources, axis=1) != np.arange(batch.stimuli)).any(axis=1))
     if len(broken):
         raise ValueError(f"row {broken[0]} of permutations does not hold each stimulus exactly once")
-    return batch.shaped(batch.array.take(sources, axis=1))
+    return batch.in_given_form(batch.array.take(sources, axis=1))

@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 from scipy.stats import entropy
 
 import metrics
-from metrics import iteration
+from metrics.solver import convergence, descent
 from tests.metrics import plain
 
 LINE = np.arange(10.0)
@@ -144,6 +144,6 @@ def test_a_domain_with_nothing_to_say_has_one_word(meanings, need, betas):
 
 
 def test_running_out_of_steps_is_reported(monkeypatch):
-    monkeypatch.setattr(iteration, "MAX_ROUNDS", 1)
-    monkeypatch.setattr(iteration, "MAX_STEPS", 0)
+    monkeypatch.setattr(convergence, "MAX_ROUNDS", 1)
+    monkeypatch.setattr(descent, "MAX_STEPS", 0)
     assert not metrics.solve_bound(metrics.gaussian_meanings(LINE, 1), EVEN, [1.2, 2]).converged.any()

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from metrics.checks import Floats, Integers, normalised
 
 LEVELS = 2**16 - 1
-# A probability under this is left out. All such of one stimulus add up to less than the rounding of the rest.
+# A probability under this is left out. Together they are less than the rounding error of the others.
 SMALLEST = 1e-8
 
 
 @attrs.frozen(eq=False)
 class PackedEncoders:
-    """Encoders end to end: a bit for each q(w|m) that matters, and 16 bits of its square root.
+    """Encoders end to end: a mask of the q(w|m) that matter, and 16 bits of the square root of each.
 
     Optima are small where they are soft and sparse where they are large, so this is a small share of their
     full size. Square roots keep the relative error of small probabilities low.
@@ -37,9 +37,8 @@ class PackedEncoders:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """The encoders of all the parts, in order."""
-        return cls(
-            *map(np.concatenate, zip(*(attrs.astuple(part, recurse=False) for part in parts), strict=True))
-        )
+        names = attrs.fields_dict(cls)
+        return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
 
     def unpack(self, index: int, stimuli: int) -> Floats:
         """One encoder, as (n, w)."""

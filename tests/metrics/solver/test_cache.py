@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import metrics
-from metrics import cache
+from metrics.solver import cache
 
 MEANINGS = metrics.gaussian_meanings(np.arange(5), 1)
 NEED = np.array([0.1, 0.2, 0.3, 0.2, 0.2])

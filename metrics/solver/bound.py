@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from threadpoolctl import threadpool_limits
 
-from metrics.annealing import Solution, anneal
 from metrics.checks import Floats, Integers, checked_betas, checked_meanings, checked_need
-from metrics.information import mutual_information, source
-from metrics.packing import PackedEncoders
-from metrics.systems import Batch
+from metrics.information import joint_distribution, mutual_information
+from metrics.solver.annealing import Solution, anneal
+from metrics.solver.packing import PackedEncoders
+from metrics.systems import SystemBatch
 
 THREADED_STIMULI = 600
 
@@ -38,7 +38,7 @@ class Bound:
     @property
     def information(self) -> float:
         """I(M;U): the accuracy that no system can exceed."""
-        return float(mutual_information(source(self.meanings, self.need)))
+        return float(mutual_information(joint_distribution(self.meanings, self.need)))
 
     def encoder(self, index: int) -> Floats:
         """q(w|m) of the optimum at `betas[index]`, shape (n, w)."""
@@ -56,7 +56,7 @@ def solve_bound(meanings: ArrayLike, need: ArrayLike, betas: ArrayLike | None = 
     with threadpool_limits(1 if len(prior) < THREADED_STIMULI else None, user_api="blas"):
         for solution in chain(anneal(rows, prior, required), [one_word]):
             records.append((solution.beta, solution.complexity, solution.accuracy, solution.converged))
-            modes.append(Batch(solution.encoder.T[None]).labels()[0])
+            modes.append(SystemBatch(solution.encoder.T[None]).labels()[0])
             packed.append(PackedEncoders.of(solution.encoder))
     visited, complexity, accuracy, converged = (
         np.array(column[::-1]) for column in zip(*records, strict=True)

@@ -13,9 +13,9 @@ import numpy as np
 import platformdirs
 from numpy.typing import ArrayLike
 
-from metrics.bound import Bound, solve_bound
 from metrics.checks import Floats, checked_betas, checked_meanings, checked_need
-from metrics.packing import PackedEncoders
+from metrics.solver.bound import Bound, solve_bound
+from metrics.solver.packing import PackedEncoders
 
 # Raise this with any change to the solver's results or to the file's layout.
 SOLVER_VERSION = 3
