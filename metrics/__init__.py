@@ -13,9 +13,10 @@ from metrics.fitting import COLLAPSED_BITS, FITS, Efficiency, Fit, efficiency
 from metrics.hulls import convexity
 from metrics.information import accuracy, complexity
 from metrics.meanings import gaussian_meanings, similarity_meanings
+from metrics.nearest import least_gnid
 from metrics.solver.bound import COLOR_BETAS, Bound, solve_bound
 from metrics.solver.cache import cache_folder, cached_bound
-from metrics.summaries import Interval, mean_interval, paired_difference
+from metrics.summaries import Interval, adjusted_difference, mean_interval, paired_difference
 from metrics.systems import mode_map, rotate
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "Fit",
     "Interval",
     "accuracy",
+    "adjusted_difference",
     "alignments",
     "cache_folder",
     "cached_bound",
@@ -35,6 +37,7 @@ __all__ = [
     "efficiency",
     "gaussian_meanings",
     "gnid",
+    "least_gnid",
     "mean_interval",
     "mode_map",
     "nid",

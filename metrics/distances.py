@@ -57,7 +57,7 @@ def alignments(systems: ArrayLike, references: ArrayLike, need: ArrayLike) -> Sc
         our_entropy = ours.sum_by_system(entropy_terms(ours.rows @ prior))[:, None]
         # One product holds the contingency tables of all pairs, side by side.
         both = ours.sum_by_system(theirs.sum_by_system(entropy_terms(ours.rows @ weighted), axis=1))
-        result[chunk] = 1 - _normalised_distance(
+        result[chunk] = 1 - normalised_distance(
             our_entropy + their_entropy - both, our_entropy, their_entropy
         )
     return batch.in_given_form(result[:, 0] if others.single else result)
@@ -66,7 +66,7 @@ def alignments(systems: ArrayLike, references: ArrayLike, need: ArrayLike) -> Sc
 def nid_of_labels(a: Integers, b: Integers, need: Floats) -> Floats:
     """`nid` of labels (S, n) that have been checked already."""
     first, second, both = _entropies(a, b, need)
-    return _normalised_distance(first + second - both, first, second)
+    return normalised_distance(first + second - both, first, second)
 
 
 def gnid_of_batches(a: SystemBatch, b: SystemBatch, need: Floats) -> Floats:
@@ -76,7 +76,7 @@ def gnid_of_batches(a: SystemBatch, b: SystemBatch, need: Floats) -> Floats:
         return mutual_information((x * need) @ y.transpose(0, 2, 1))
 
     first, second = a.encoders(), b.encoders()
-    return _normalised_distance(shared(first, second), shared(first, first), shared(second, second))
+    return normalised_distance(shared(first, second), shared(first, first), shared(second, second))
 
 
 def _entropies(a: Integers, b: Integers, weights: Floats) -> list[Floats]:
@@ -84,7 +84,7 @@ def _entropies(a: Integers, b: Integers, weights: Floats) -> list[Floats]:
     return [entropy(word_totals(labels, weights)) for labels in (a, b, renumbered(a * (b.max() + 1) + b))]
 
 
-def _normalised_distance(shared: Floats, first: Floats, second: Floats) -> Floats:
+def normalised_distance(shared: Floats, first: Floats, second: Floats) -> Floats:
     """1 - shared / max(first, second); two systems without information are at distance 0."""
     most = without_rounding_error(np.maximum(first, second))
     return without_rounding_error(most - without_rounding_error(shared)) / np.where(most > 0, most, 1)

@@ -18,7 +18,10 @@ from simulation.files import write_csv
 from simulation.store import StoredRun
 from simulation.study.objects import Scoring
 
-TABLES = ("generations", "summary", "differences", "rotations")
+TABLES = (
+    *("generations", "summary", "summary_by_size", "differences", "differences_by_size"),
+    *("slopes", "rotations"),
+)
 
 
 class Results:
@@ -63,44 +66,58 @@ class Results:
     def _recorded(self) -> tuple[pd.DataFrame, Integers]:
         return tables.read_systems(self.stored)
 
-    @property
-    def systems(self) -> Integers:
-        """(S, n): for each row of `generations`, each stimulus's word as an index into its chain's labels."""
-        return self._recorded[1]
-
     @cached_property
-    def _scores(self) -> pd.DataFrame:
-        return tables.generations_table(*self._recorded, self.scorer)
-
-    @cached_property
-    def generations(self) -> pd.DataFrame:
-        return self._tagged(self._scores)
-
-    @cached_property
-    def carried(self) -> pd.DataFrame:
-        """The scores that summaries use: a chain that ended on collapse keeps its last system."""
+    def _carried_forward(self) -> pd.DataFrame:
+        """`scores`, indexed by the rows of `_recorded`."""
         run = self.stored
         until = {
             chain_key(run, chain): chain.generations for chain in run.chains if run.ended_on_collapse(chain)
         }
-        return summaries.carry_forward(self._scores, until)
+        return summaries.carry_forward(tables.generations_table(*self._recorded, self.scorer), until)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """`generations` without the tags, whose names are the user's and so could be taken for scores."""
+        return self._carried_forward.reset_index(drop=True)
+
+    @cached_property
+    def generations(self) -> pd.DataFrame:
+        """A row for each system. A chain that ended with one word repeats its last, marked `carried`."""
+        return self._tagged(self.scores)
+
+    @cached_property
+    def systems(self) -> Integers:
+        """(S, n): for each row of `generations`, each stimulus's word as an index into its chain's labels."""
+        return self._recorded[1][self._carried_forward.index]
 
     @cached_property
     def final(self) -> pd.DataFrame:
-        """The last row of each finished chain. Its index is that of `generations` and of `systems`."""
+        """The last system that each finished chain made. Its index is that of `generations` and `systems`."""
         finished = {
             chain_key(self.stored, chain) for chain in self.stored.chains if self.stored.is_finished(chain)
         }
-        last = self.generations.drop_duplicates(CHAIN_KEYS, keep="last")
+        last = self.generations[~self.generations["carried"]].drop_duplicates(CHAIN_KEYS, keep="last")
         return last.loc[[key in finished for key in last[CHAIN_KEYS].itertuples(index=False, name=None)]]
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        return self._tagged(summaries.summarize(self.carried).assign(**self.scorer.columns))
+        return self._tagged(summaries.summarize(self.scores).assign(**self.scorer.columns))
+
+    @cached_property
+    def summary_by_size(self) -> pd.DataFrame:
+        return self._tagged(summaries.summarize(self.scores, by_size=True).assign(**self.scorer.columns))
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        return summaries.differences(self.carried)
+        return summaries.differences(self.scores)
+
+    @cached_property
+    def differences_by_size(self) -> pd.DataFrame:
+        return summaries.differences(self.scores, by_size=True)
+
+    @cached_property
+    def slopes(self) -> pd.DataFrame:
+        return summaries.slopes(self.scores)
 
     @cached_property
     def rotations(self) -> pd.DataFrame:
@@ -115,7 +132,7 @@ class Results:
         return transcripts.prompts(self.stored, agent)
 
     def write_tables(self, folder: str | Path | None = None) -> None:
-        """Write `generations.csv`, `summary.csv`, `differences.csv` and `rotations.csv`."""
+        """Write each of `TABLES` as a CSV file, by default into the run's folder."""
         for name in TABLES:
             write_csv(Path(folder or self.folder) / f"{name}.csv", [getattr(self, name)])
 
@@ -132,7 +149,7 @@ class Results:
         """Add each agent's tags. One named like a score, such as a swept `beta`, gets `agent_` before it."""
         present = set(table["agent"])
         tags = {c.name: c.tags for c in self.stored.conditions.values() if c.name in present}
-        taken = {*self._scores.columns, "chains", "share_collapsed"}
+        taken = {*self.scores.columns, "chains", "share_collapsed"}
         columns = {
             f"agent_{name}" if name in taken else name: table["agent"].map(
                 {a: t.get(name) for a, t in tags.items()}
@@ -160,6 +177,4 @@ def score_rotations(
 ) -> pd.DataFrame:
     """The rotation analysis of what `score` scores; of human chains, their last generations."""
     scorer = _scorer_for(source, domain, scoring)
-    reference = load_reference(source, scorer.geometry)
-    keys = pd.DataFrame({"system": reference.names}).iloc[reference.final]
-    return tables.rotations_table(keys, reference.encoders[reference.final], scorer)
+    return tables.reference_rotations(load_reference(source, scorer.geometry), scorer)

@@ -138,34 +138,58 @@ class Scorer:
     def _modes(self) -> list[Integers]:
         return [metrics.mode_map(reference.encoders[reference.final]) for reference in self.references]
 
-    def score(self, systems: NDArray[Any], brief: bool = False) -> dict[str, NDArray[Any]]:
-        """The scores of hard (S, n) or soft (S, n, w) systems; if `brief`, loss and alignments only."""
-        shares = min(THREADS, systems.size // CELLS_WORTH_A_THREAD)
+    def score(
+        self, systems: NDArray[Any], brief: bool = False, own: Integers | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """The scores of hard (S, n) or soft (S, n, w) systems; if `brief`, complexity, loss and alignments.
+
+        `own` (S, references) is each system's own place among each reference's final systems, or -1.
+        A system is not compared with itself.
+        """
+        if own is None:
+            own = np.full((len(systems), len(self.references)), -1)
+        threads = min(THREADS, systems.size // CELLS_WORTH_A_THREAD)
         score = partial(self._score, self.bound, self._modes, brief)
-        if shares < 2:
-            return score(systems)
-        with threadpool_limits(1), ThreadPoolExecutor(shares) as pool:
-            parts = list(pool.map(score, np.array_split(systems, shares)))
+        if threads < 2:
+            return score(systems, own)
+        with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+            parts = list(pool.map(score, np.array_split(systems, threads), np.array_split(own, threads)))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _score(
-        self, bound: metrics.Bound, reference_modes: list[Integers], brief: bool, systems: NDArray[Any]
+        self,
+        bound: metrics.Bound,
+        reference_modes: list[Integers],
+        brief: bool,
+        systems: NDArray[Any],
+        own: Integers,
     ) -> dict[str, NDArray[Any]]:
         efficiency = metrics.efficiency(systems, bound, self.fit, gnid=not brief)
         columns = asdict(efficiency, recurse=False)
         collapsed = columns.pop("collapsed")
-        nearest = np.full(len(systems), None)
-        for reference, modes in zip(self.references, reference_modes, strict=True):
-            alignments = metrics.alignments(systems, modes, self.need)
-            columns[f"{reference.name}_alignment"] = alignments.mean(axis=1)
-            if reference.name == "wcs":
-                names = np.array(reference.names, dtype=object)
-                nearest = np.where(alignments.max(axis=1) > 0, names[alignments.argmax(axis=1)], nearest)
+        for reference, modes, places in zip(self.references, reference_modes, own.T, strict=True):
+            columns |= _compare(systems, reference, modes, self.need, places, brief)
         if brief:
-            return {name: v for name, v in columns.items() if name.endswith(("_loss", "_alignment"))}
+            kept = [name for name in columns if name.endswith("_alignment")]
+            return {name: columns[name] for name in ["complexity", "efficiency_loss", *kept]}
+        columns.setdefault("nearest_wcs", np.full(len(systems), None))
         points = self.geometry.coordinates
         convexity = np.full(len(systems), np.nan) if points is None else metrics.convexity(systems, points)
-        return columns | {"nearest_wcs": nearest, "convexity": convexity, "collapsed": collapsed}
+        return columns | {"convexity": convexity, "collapsed": collapsed}
+
+    def own_places(self, scored: Reference) -> Integers:
+        """`own` for `score`: where each of these human systems stands in each of the references.
+
+        A system is recognised by its name and its content. Any generation of a human chain counts as that
+        chain's last, which descends from it.
+        """
+        own = np.full((len(scored.names), len(self.references)), -1)
+        for column, reference in enumerate(self.references):
+            positions = {name: position for position, name in enumerate(reference.names)}
+            for row, (name, encoder) in enumerate(zip(scored.names, scored.encoders, strict=True)):
+                if name in positions and _same_encoder(encoder, reference.encoders[positions[name]]):
+                    own[row, column] = np.searchsorted(reference.final, positions[name])
+        return own
 
     @property
     def columns(self) -> dict[str, Any]:
@@ -182,6 +206,31 @@ class Scorer:
         if self.geometry.rotations is not None:
             return "rotation", self.geometry.rotations
         return "shuffle", np.random.default_rng(0).random((SHUFFLES, len(self.need))).argsort(axis=1)
+
+
+def _compare(
+    systems: NDArray[Any], reference: Reference, modes: Integers, need: Floats, own: Integers, brief: bool
+) -> dict[str, NDArray[Any]]:
+    """The columns that compare systems with one reference, whose final systems have the mode maps `modes`."""
+    is_own = own[:, None] == np.arange(len(modes))
+    alignments = np.where(is_own, 0, metrics.alignments(systems, modes, need))
+    others = np.count_nonzero(~is_own, axis=1)
+    columns = {f"{reference.name}_alignment": alignments.sum(axis=1) / np.where(others, others, np.nan)}
+    if not brief:
+        final = reference.final
+        columns[f"{reference.name}_gnid"] = metrics.least_gnid(
+            systems, reference.encoders[final], need, is_own
+        )
+        nearest = np.array(reference.names, dtype=object)[final][alignments.argmax(axis=1)]
+        nearest[alignments.max(axis=1) == 0] = None
+        columns[f"nearest_{reference.name}"] = nearest
+    return columns
+
+
+def _same_encoder(first: Floats, second: Floats) -> bool:
+    """Whether two encoders (n, w) are equal, but for the order of their words and for unused ones."""
+    ours, theirs = (np.unique(each[:, each.any(axis=0)].round(9), axis=1) for each in (first, second))
+    return np.array_equal(ours, theirs)
 
 
 def _reference(source: str | Path, geometry: Geometry) -> Reference:

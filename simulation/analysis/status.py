@@ -56,7 +56,7 @@ def statuses(run: StoredRun) -> list[Status]:
         status.finished += 1
         if progress.generation < chain.generations:
             collapses[condition.id].append(
-                f"{name}: collapsed to one word, and ended at generation {progress.generation}."
+                f"{name}: had one word twice running, and ended at generation {progress.generation}."
             )
     for id_, reasons in collapses.items():
         by_id[id_].stops += reasons

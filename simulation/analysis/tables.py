@@ -17,6 +17,8 @@ from simulation.store.schema import INDEX
 CHAIN_KEYS = ["agent", "vocabulary_size", "replicate"]
 KEYS = [*CHAIN_KEYS, "generation"]
 ROTATED_CELLS = 2**23
+# Losses this close are equal but for rounding, as those of a symmetric system's rotations are.
+SAME_LOSS = 1e-9
 
 
 def chain_key(run: StoredRun, chain: ChainRecord) -> tuple[str, int, int]:
@@ -29,12 +31,13 @@ def read_systems(run: StoredRun) -> tuple[pd.DataFrame, NDArray[Any]]:
     systems: list[Integers] = []
     for chain in run.chains:
         key, done = chain_key(run, chain), run.progress[chain.id].generation
-        training, comprehension = None, np.nan
+        training, comprehension, chance = None, np.nan, np.nan
         for record in run.phases(chain):
             if record.generation > done:
                 break
             if record.phase == TRAINING:
                 training = record
+                chance = np.bincount(record.words).max() / len(record.words)
             elif record.phase == COMPREHENSION:
                 comprehension = _agreement(systems[-1][record.stimuli], record.words)
             elif record.phase in (START, PRODUCTION):
@@ -42,8 +45,8 @@ def read_systems(run: StoredRun) -> tuple[pd.DataFrame, NDArray[Any]]:
                 consistency = (
                     _agreement(systems[-1][training.stimuli], training.words) if training else np.nan
                 )
-                rows.append((*key, record.generation, comprehension, consistency))
-    table = pd.DataFrame(rows, columns=[*KEYS, "comprehension", "consistency"])
+                rows.append((*key, record.generation, comprehension, chance, consistency))
+    table = pd.DataFrame(rows, columns=[*KEYS, "comprehension", "comprehension_chance", "consistency"])
     return table, np.array(systems, INDEX).reshape(-1, len(run.geometry.ids))
 
 
@@ -69,7 +72,8 @@ def generations_table(recorded: pd.DataFrame, systems: Integers, scorer: Scorer)
 
 def reference_table(reference: Reference, scorer: Scorer) -> pd.DataFrame:
     """Score a reference's systems. Human chains also get `chain`, `generation` and transmission error."""
-    table = pd.DataFrame({"system": reference.names} | scorer.score(reference.encoders))
+    scores = scorer.score(reference.encoders, own=scorer.own_places(reference))
+    table = pd.DataFrame({"system": reference.names} | scores)
     if reference.chains is not None and reference.generations is not None:
         table.insert(1, "chain", reference.chains)
         table.insert(2, "generation", reference.generations)
@@ -77,17 +81,36 @@ def reference_table(reference: Reference, scorer: Scorer) -> pd.DataFrame:
     return table.assign(**scorer.columns)
 
 
-def rotations_table(keys: pd.DataFrame, systems: NDArray[Any], scorer: Scorer) -> pd.DataFrame:
-    """Rotated minus actual loss and alignments, for each system (a row of `keys`) and each rotation."""
+def rotations_table(
+    keys: pd.DataFrame, systems: NDArray[Any], scorer: Scorer, own: Integers | None = None
+) -> pd.DataFrame:
+    """Rotated minus actual scores, for each system (a row of `keys`) and each rotation.
+
+    `rank_p` is a system's rank by loss among itself and its rotations, as a share of them.
+    `own` is as in `Scorer.score`.
+    """
     null, permutations = scorer.null
     with_actual = np.vstack([np.arange(permutations.shape[1]), permutations])
-    step = max(1, ROTATED_CELLS // (len(with_actual) * int(np.prod(systems.shape[1:]))))
+    variants = len(with_actual)
+    step = max(1, ROTATED_CELLS // (variants * int(np.prod(systems.shape[1:]))))
     parts = []
     for first in range(0, max(len(systems), 1), step):
-        rotated = metrics.rotate(systems[first : first + step], with_actual)
-        scores = scorer.score(rotated.reshape(-1, *systems.shape[1:]), brief=True)
-        by_system = {name: values.reshape(-1, len(with_actual)) for name, values in scores.items()}
-        parts.append(pd.DataFrame({name: (v[:, 1:] - v[:, :1]).ravel() for name, v in by_system.items()}))
+        rotated = metrics.rotate(systems[first : first + step], with_actual).reshape(-1, *systems.shape[1:])
+        places = None if own is None else own[first : first + step].repeat(variants, axis=0)
+        deltas = {}
+        for name, values in scorer.score(rotated, brief=True, own=places).items():
+            by_system = values.reshape(-1, variants)
+            deltas[f"delta_{name}"] = by_system[:, 1:] - by_system[:, :1]
+        no_worse = np.count_nonzero(deltas["delta_efficiency_loss"] <= SAME_LOSS, axis=1)
+        part = pd.DataFrame({name: values.ravel() for name, values in deltas.items()})
+        parts.append(part.assign(rank_p=np.repeat((1 + no_worse) / variants, len(permutations))))
     table = keys.iloc[np.repeat(np.arange(len(keys)), len(permutations))].reset_index(drop=True)
-    table = table.assign(null=null, rotation=np.tile(np.arange(1, len(with_actual)), len(keys)))
-    return pd.concat([table, pd.concat(parts, ignore_index=True).add_prefix("delta_")], axis=1)
+    table = table.assign(null=null, rotation=np.tile(np.arange(1, variants), len(keys)))
+    return pd.concat([table, pd.concat(parts, ignore_index=True)], axis=1)
+
+
+def reference_rotations(reference: Reference, scorer: Scorer) -> pd.DataFrame:
+    """The rotation analysis of a reference's systems; of human chains, their last generations."""
+    final = reference.final
+    keys = pd.DataFrame({"system": reference.names}).iloc[final]
+    return rotations_table(keys, reference.encoders[final], scorer, scorer.own_places(reference)[final])

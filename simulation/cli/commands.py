@@ -41,6 +41,7 @@ def run(
 ) -> None:
     """Run a study, or resume it."""
     from simulation.cli import terminal
+    from simulation.cli.findings import show_findings
 
     try:
         results = simulation.run(file, output, agents=agent or (), cluster=cluster, report=report)
@@ -48,10 +49,8 @@ def run(
         terminal.say("Interrupted. What was answered is saved, and the same command goes on.", error=True)
         sys.stdout.flush()
         os._exit(INTERRUPTED)  # a normal exit would wait for a model that is still loading
-    if len(results.final):
-        terminal.say("Final systems, as means over chains:")
-        terminal.show_scores(results.final, ["agent", "vocabulary_size"])
-        terminal.show_stamp(results.final)
+    show_findings(results)
+    terminal.show_stamp(results.final)
     if any(status.calls or status.stops for status in results.status):
         terminal.show_status(results.status)
     terminal.say(f"Tables{' and report.html' * report} are in {results.folder}")
@@ -123,6 +122,7 @@ def score(
 
     from domains import InputError
     from simulation.cli import terminal
+    from simulation.cli.findings import show_findings
     from simulation.files import write_csv
     from simulation.store.schema import FILE_NAME
     from simulation.study.loading import load_domain, load_scoring
@@ -136,7 +136,7 @@ def score(
     if (Path(source) / FILE_NAME).exists():
         results = simulation.Results(source, scoring)
         table, rotated = results.generations, results.rotations if rotations else None
-        terminal.show_scores(results.final, ["agent", "vocabulary_size"])
+        show_findings(results)
     else:
         domain = load_domain(config) if config else None
         table = simulation.score(source, domain, scoring)

@@ -90,8 +90,15 @@ def show_scores(table: "pd.DataFrame", by: Sequence[str]) -> None:
     scores = ["words_used", "complexity", "accuracy", "efficiency_loss"]
     scores += [*(name for name in table.loc[:, :"fit"].columns if name.endswith("_alignment")), "convexity"]
     groups = table.groupby(list(by), sort=False)
-    means = groups[scores].mean()
-    means.insert(0, "systems", groups.size())
+    sizes, counts = groups.size(), groups[scores].count()
+    means = groups[scores].mean().astype(object)
+    for score in scores:
+        # A one-word system has no IB alignment, so a mean can be over fewer systems than its row has.
+        means[score] = [
+            f"{mean:.3f} (n={count:,})" if 0 < count < size else mean
+            for mean, count, size in zip(means[score], counts[score], sizes, strict=True)
+        ]
+    means.insert(0, "n", sizes)
     means["collapsed"] = groups["collapsed"].sum()
     means = means.reset_index().rename(columns={"vocabulary_size": "k"})
     show_table(list(means.columns), means.head(MOST_ROWS).itertuples(index=False))

@@ -3,20 +3,19 @@
 A condition is one agent under one design, such as `nn` or `exemplar[c=2]`. Tables list it under `agent`.
 """
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from domains import InputError
 from domains.errors import unknown
 from domains.stimuli import Integers
 from simulation.analysis import summaries
-from simulation.analysis.comparability import check_comparable
+from simulation.analysis.findings import Findings
+from simulation.analysis.joint import JointResults
 from simulation.analysis.results import Results
 from simulation.analysis.scorer import Scorer
 from simulation.analysis.tables import CHAIN_KEYS, chain_key
@@ -28,7 +27,10 @@ Runs: TypeAlias = "Results | Sequence[Results] | Comparison"
 
 @frozen(eq=False)
 class ChainResults:
-    """A chain with at least one system. `rows` are its places in its run's `generations` and `systems`."""
+    """A chain with at least one system. `rows` are their places in its run's `generations` and `systems`.
+
+    Carried rows, which only repeat a system, are not among them.
+    """
 
     record: ChainRecord
     rows: Integers
@@ -65,12 +67,7 @@ class ConditionResults:
     @cached_property
     def final(self) -> pd.DataFrame:
         """The last systems of its finished chains, without the tags."""
-        return self.rows_of(self.run.final)[self.run.carried.columns]
-
-    @cached_property
-    def final_summary(self) -> "pd.Series[Any] | None":
-        """`final` as one row of a summary; None until a chain has finished."""
-        return summaries.summarize(self.final.assign(generation=0)).iloc[0] if len(self.final) else None
+        return self.rows_of(self.run.final)[self.run.scores.columns]
 
     def sample(self, most: int) -> list[ChainResults]:
         """At most that many chains: the lowest replicates of every vocabulary size, whatever their scores."""
@@ -82,48 +79,38 @@ class ConditionResults:
 class Comparison:
     """Runs of one domain under one scoring."""
 
-    runs: tuple[Results, ...]
+    joint: JointResults
 
     @classmethod
     def of(cls, runs: Runs) -> "Comparison":
         if isinstance(runs, Comparison):
             return runs
-        comparison = cls((runs,) if isinstance(runs, Results) else tuple(runs))
-        if not comparison.runs:
-            raise InputError("A report needs at least one run.")
-        folders = Counter(run.folder.resolve() for run in comparison.runs)
-        check_comparable(comparison.runs)
-        if len(folders) < len(comparison.runs):
-            raise InputError(f"The run {folders.most_common(1)[0][0]} is given twice.")
-        return comparison
+        return cls(JointResults([runs] if isinstance(runs, Results) else list(runs)))
+
+    @property
+    def runs(self) -> tuple[Results, ...]:
+        return self.joint.runs
 
     @property
     def scorer(self) -> Scorer:
         return self.runs[0].scorer
 
     @cached_property
-    def run_names(self) -> list[str]:
-        """The shortest endings of the folders' paths that tell the runs apart."""
-        paths = [run.folder.resolve().parts for run in self.runs]
-        length = 1
-        while len({path[-length:] for path in paths}) < len(paths):
-            length += 1
-        return ["/".join(path[-length:]) for path in paths]
+    def findings(self) -> Findings:
+        return Findings(self.joint)
 
     @cached_property
     def conditions(self) -> list[ConditionResults]:
-        """Every condition. A name that several runs use gets the run's name after it."""
-        found = [
-            (run_name, run, record, chains)
-            for run_name, run in zip(self.run_names, self.runs, strict=True)
-            for record, chains in _chains_by_condition(run)
+        chains = {run: _chains_by_condition(run) for run in self.runs}
+        return [
+            ConditionResults(name, number, each.run, each.record, chains[each.run][each.record.id])
+            for number, (name, each) in enumerate(self.joint.conditions.items())
         ]
-        uses = Counter(record.name for _, _, record, _ in found)
-        conditions = []
-        for number, (run_name, run, record, chains) in enumerate(found):
-            name = record.name if uses[record.name] == 1 else f"{record.name} ({run_name})"
-            conditions.append(ConditionResults(name, number, run, record, chains))
-        return conditions
+
+    def final_summary(self, conditions: Sequence[ConditionResults]) -> tuple[pd.DataFrame, list[str]]:
+        """By name, the summary of those conditions on what they share, with notes on what that leaves out."""
+        rows, notes = self.findings.final_systems([condition.name for condition in conditions])
+        return summaries.summarize(rows).set_index("agent"), notes
 
     @cached_property
     def references(self) -> list[ScoredReference]:
@@ -156,14 +143,14 @@ class Comparison:
         return [by_name[name] for name in names]
 
 
-def _chains_by_condition(run: Results) -> Iterator[tuple[ConditionRecord, list[ChainResults]]]:
-    rows = run.generations.groupby(CHAIN_KEYS, sort=False).indices
+def _chains_by_condition(run: Results) -> dict[int, list[ChainResults]]:
+    made = run.scores[~run.scores["carried"]]
+    rows = made.groupby(CHAIN_KEYS, sort=False).indices
     chains: dict[int, list[ChainResults]] = {record.condition: [] for record in run.stored.chains}
     for record in run.stored.chains:
         if (key := chain_key(run.stored, record)) in rows:
-            chains[record.condition].append(ChainResults(record, np.asarray(rows[key])))
-    for id_, own in chains.items():
-        yield run.stored.conditions[id_], own
+            chains[record.condition].append(ChainResults(record, made.index.to_numpy()[rows[key]]))
+    return chains
 
 
 def evenly_spaced(count: int, most: int) -> list[int]:

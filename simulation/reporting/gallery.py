@@ -79,11 +79,11 @@ def _curve_figures(comparison: Comparison, conditions: Sequence[ConditionResults
     planned = partial(PlannedFigure, "Over generations")
     batches = _batches([condition for condition in conditions if not condition.is_naming])
     caption = (
-        "Means over all chains, with 95% intervals. A chain that ended on collapse keeps its last system, "
+        "Means over all chains, with 95% intervals. A chain that ended with one word keeps its last system, "
         "and a one-word system has loss 0: read the loss beside complexity and the share collapsed."
     )
     if any(humans.reference.chains is not None for humans in comparison.references):
-        caption += " Human chains count while they last, and are among those that they are aligned with."
+        caption += " A human chain keeps its last system too, and is aligned with the other chains alone."
     for name, agents in _numbered("curves", batches):
         yield planned(name, caption, partial(plot_curves, comparison, agents=agents))
     sizes = {chain.record.size for batch in batches for condition in batch for chain in condition.chains}
@@ -104,7 +104,9 @@ def _model_figures(comparison: Comparison, conditions: Sequence[ConditionResults
     everyone = [condition.name for condition in conditions]
     if len(conditions) > 1:
         yield planned(
-            "models", "Each agent's final systems.", partial(plot_models, comparison, agents=everyone)
+            "models",
+            "Final systems, on the chains that all share.",
+            partial(plot_models, comparison, agents=everyone),
         )
     if len(set(map(size_of, conditions)) - {None}) > 1:
         caption = "Alignment and complexity against size, for the agents that have the tag."
@@ -140,7 +142,8 @@ def _rotation_figures(
     finished = [condition for condition in conditions if len(condition.final)]
     caption = (
         f"Each {null} minus the actual final system. Where the loss rises and the alignments fall, the "
-        "actual systems are the more efficient and the better aligned. A one-word system never changes."
+        "actual systems are the more efficient and the better aligned. A one-word system never changes. "
+        f"A system's rank p is its rank by loss among itself and its {null}s, as a share of them."
     )
     for name, agents in _numbered("rotations", _batches(finished)):
         yield planned(name, caption, partial(plot_rotations, comparison, agents=agents))

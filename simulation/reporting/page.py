@@ -28,12 +28,15 @@ def write_report(runs: Sequence[Results], output: Path | None = None) -> Path:
     """Write `report.html` and `figures/` into `output`, and return the page's path.
 
     By default one run's report goes into its folder, and that of several into `runs/out/comparison`.
+    Several runs also get their joint tables.
     """
     comparison = Comparison.of(runs)
     folder = _folder(comparison.runs, output)
     figures = [gallery.save(planned, folder / "figures") for planned in gallery.plan_figures(comparison)]
     with replacing(folder / "report.html") as partial:
         partial.write_text(_render(comparison, figures), encoding="utf-8", errors="xmlcharrefreplace")
+    if len(comparison.runs) > 1:
+        comparison.joint.write_tables(folder)
     gallery.remove_stale(folder / "figures", figures)
     return folder / "report.html"
 
@@ -49,7 +52,7 @@ def _folder(runs: Sequence[Results], output: Path | None) -> Path:
 
 
 def _number(value: float) -> str:
-    return "\N{EN DASH}" if np.isnan(value) else f"{value:.3f}"
+    return "\N{EN DASH}" if np.isnan(value) else f"{round(value, 3) + 0.0:.3f}"  # adding 0 turns -0 into 0
 
 
 def _render(comparison: Comparison, figures: Sequence[gallery.SavedFigure]) -> str:
@@ -76,12 +79,19 @@ def _render(comparison: Comparison, figures: Sequence[gallery.SavedFigure]) -> s
     prompts, forms = sample_prompts(comparison)
     data = browser_data(comparison)
     conditions = [condition for condition in comparison.conditions if condition.chains]
+    findings = comparison.findings
+    final, final_notes = comparison.final_summary(conditions[: gallery.MOST_AGENTS])
     return environment.get_template("report.html").render(
         comparison=comparison,
         unfinished=[
-            n for n, run in zip(comparison.run_names, comparison.runs, strict=True) if not run.finished
+            n for n, run in zip(comparison.joint.run_names, comparison.runs, strict=True) if not run.finished
         ],
         conditions=conditions[: gallery.MOST_AGENTS],
+        final=final.to_dict("index"),
+        final_notes=final_notes,
+        contrasts=findings.contrasts.to_dict("records"),
+        pair_count=len(findings.pairs),
+        settling=findings.settling.head(gallery.MOST_AGENTS).to_dict("records"),
         agent_count=len(conditions),
         scores=["words_used", "complexity", "efficiency_loss", *comparison.alignments, "convexity"],
         sections=sections,
@@ -92,6 +102,6 @@ def _render(comparison: Comparison, figures: Sequence[gallery.SavedFigure]) -> s
         statuses=statuses,
         stop_count=sum(len(status.stops) for _, status in statuses),
         most_stops=max(3, MOST_STOPS // len(statuses)),
-        methods=zip(comparison.run_names, methods, strict=True),
+        methods=zip(comparison.joint.run_names, methods, strict=True),
         sources=sorted({source for each in methods for source in each.sources}),
     )

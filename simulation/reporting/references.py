@@ -37,6 +37,4 @@ class ScoredReference:
     @cached_property
     def rotations(self) -> pd.DataFrame:
         """The rotation analysis of the final systems."""
-        final = self.reference.final
-        names = self.table[["system"]].iloc[final]
-        return tables.rotations_table(names, self.reference.encoders[final], self.scorer)
+        return tables.reference_rotations(self.reference, self.scorer)

@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from scipy.stats import entropy, multivariate_normal, norm, sem
+from scipy.stats import entropy, multivariate_normal
 from sklearn.metrics import mutual_info_score, normalized_mutual_info_score
 
 import metrics
@@ -192,16 +192,3 @@ def test_rotation_gives_each_stimulus_the_label_of_its_source():
     assert metrics.rotate([5, 6, 7], permutations).tolist() == [[6, 7, 5], [5, 6, 7]]
     rotated = metrics.rotate([np.eye(3), np.eye(3)[::-1]], permutations)
     assert rotated.argmax(axis=3).tolist() == [[[1, 2, 0], [0, 1, 2]], [[1, 0, 2], [2, 1, 0]]]
-
-
-@pytest.mark.filterwarnings("error")
-def test_intervals_leave_out_nan():
-    values = np.array([[1, 5, np.nan], [2, np.nan, np.nan], [np.nan] * 3, [6, np.nan, np.nan]])
-    low, high = norm.interval(0.95, 3, sem([1, 2, 6]))
-    expected = [[3, 5, np.nan], [low, np.nan, np.nan], [high, np.nan, np.nan]]
-    np.testing.assert_allclose(metrics.mean_interval(values), expected)
-
-
-def test_a_paired_difference_cancels_what_the_pairs_share():
-    found = metrics.paired_difference([101, 202, 306, 9], [100, 200, 300, np.nan])
-    assert found == pytest.approx((3, *norm.interval(0.95, 3, sem([1, 2, 6]))))

@@ -97,7 +97,7 @@ def test_agents_share_starts_and_draws_and_replicates_differ(tmp_path):
 def test_a_chain_ends_after_two_one_word_systems_and_keeps_its_last_in_summaries(tmp_path):
     results = quick(small_study({"one": Monotone()}, generations=5), tmp_path / "stop")
     assert results.finished
-    assert results.generations.generation.max() == 2
+    assert results.final.generation.max() == 2
     last = results.summary.iloc[-1]
     assert (last.generation, last.chains, last.share_collapsed, last.efficiency_loss) == (5, 4, 1, 0)
     assert np.isnan([last.efficiency_loss_uncollapsed, last.consistency, last.ib_alignment]).all()

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import entropy, sem
+from scipy.stats import entropy
 from sklearn.metrics import mutual_info_score
 
 from agents import NearestNeighborAgent, PrototypeAgent
@@ -36,7 +36,7 @@ def test_score_wcs_gives_the_published_figures(public_data, cli, tmp_path, fit, 
     assert 1 - table.ib_alignment.mean() == pytest.approx(nid, abs=0.006)
     abidji = table.loc["Abidji", ["complexity", "accuracy", "efficiency_loss"]]
     assert list(abidji) == pytest.approx([1.5301, 1.3525, 0.152], abs=0.001)
-    assert list(table.nearest_wcs) == list(table.index)
+    assert (table.nearest_wcs != table.index).all()
     best = pd.read_csv(tmp_path / "rotations.csv").groupby("system").delta_efficiency_loss.min() > 0
     assert best.sum() == pytest.approx(103, abs=1)
 
@@ -79,7 +79,7 @@ def test_each_generations_row_follows_from_the_trials(mixed):
         key: rows.set_index("stimulus").label.sort_index()
         for key, rows in mixed.trials.groupby([*keys, "phase"])
     }
-    for row in mixed.generations.query("generation > 0").itertuples():
+    for row in mixed.generations.query("generation > 0 and not carried").itertuples():
         chain, generation = row[1:4], row.generation
         taught, checked, now = (
             phases[*chain, generation, p] for p in ("training", "comprehension", "production")
@@ -101,11 +101,9 @@ def test_summaries_and_differences_equal_plain_means(mixed):
     summary = mixed.summary.query("generation == 4").set_index("agent")
     for agent in summary.index:
         assert summary.accuracy[agent] == pytest.approx(last[agent].mean())
-        assert summary.accuracy_high[agent] == pytest.approx(last[agent].mean() + 1.959964 * sem(last[agent]))
     row = mixed.differences.query("generation == 4 and agent == 'proto' and other == 'walk'").iloc[0]
     gaps = last["proto"] - last["walk"]
     assert (row.pairs, row.accuracy) == (6, pytest.approx(gaps.mean()))
-    assert row.accuracy_low == pytest.approx(gaps.mean() - 1.959964 * sem(gaps))
 
 
 def test_shuffling_a_structured_system_raises_its_loss(tmp_path):

@@ -11,15 +11,17 @@ from numpy.typing import ArrayLike
 import metrics
 from domains.errors import unknown
 from simulation.analysis import summaries
+from simulation.analysis.findings import on_shared_chains
 from simulation.reporting.comparison import Comparison, ConditionResults, Runs
 from simulation.reporting.figures.panels import PanelGrid, label_axes, letter_panels, panels
 from simulation.reporting.figures.style import GREY, SCORE_LABELS, SeriesStyle, score_label, styled
 
 # A collapsed system has no loss, so loss is never drawn without the other two.
 LOSS_AND_CONTEXT = ["efficiency_loss", "complexity", "share_collapsed"]
-SHARES = ("share_collapsed", "convexity", "comprehension", "consistency")
+SHARES = ("share_collapsed", "convexity", "comprehension", "comprehension_chance", "consistency", "success")
 MOST_MARKERS = 14
 DOTTED: dict[str, Any] = {"linestyle": (0, (1, 1.2)), "linewidth": 1.2}
+DASHED: dict[str, Any] = {"linestyle": (0, (4, 2)), "linewidth": 0.9}
 INTERVALS = "means over chains with 95% intervals"
 
 
@@ -34,11 +36,26 @@ def draw_band(
         )
 
 
-def _summary(condition: ConditionResults, vocabulary_size: int | None) -> pd.DataFrame:
-    if vocabulary_size is None:
-        return condition.rows_of(condition.run.summary)
-    rows = condition.rows_of(condition.run.carried)
-    return summaries.summarize(rows[rows["vocabulary_size"] == vocabulary_size])
+def _summary(
+    comparison: Comparison, conditions: Sequence[ConditionResults], vocabulary_size: int | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The means to draw, over the chains that the conditions share, with notes on what that leaves out."""
+    rows = comparison.joint.scores
+    rows = rows[rows["agent"].isin([condition.name for condition in conditions])]
+    notes = []
+    if vocabulary_size is not None:
+        rows = rows[rows["vocabulary_size"] == vocabulary_size]
+        notes.append(f"k = {vocabulary_size} only")
+    shared = on_shared_chains(rows)
+    if 0 < len(shared) < len(rows):
+        rows = shared
+        notes.append("only the chains that all these agents have")
+    elif len(shared) < len(rows):
+        notes.append("these agents have no chain in common")
+    summary = summaries.summarize(rows)
+    if (summary.groupby("agent")["chains"].nunique() > 1).any():
+        notes.append("fewer chains reach the later generations")
+    return summary, notes
 
 
 def _scores_to_draw(
@@ -49,6 +66,7 @@ def _scores_to_draw(
         present = [s for s in more if any(s in table and table[s].notna().any() for table in tables)]
         return [*LOSS_AND_CONTEXT, *comparison.alignments, *present]
     valid = [*(name for name in SCORE_LABELS if not name.endswith("_alignment")), *comparison.alignments]
+    valid += [f"{each.reference.name}_gnid" for each in comparison.references]
     for name in asked:
         if name not in valid:
             raise unknown("score", name, valid)
@@ -68,10 +86,12 @@ def plot_curves(
 ) -> list[Axes]:
     """Scores over generations, a panel each. Asking for the loss adds complexity and the share collapsed."""
     comparison = Comparison.of(results)
+    conditions = comparison.pick(agents)
+    summary, notes = _summary(comparison, conditions, vocabulary_size)
     series = [
         (condition.name, SeriesStyle.of_agent(condition.number), table)
-        for condition in comparison.pick(agents)
-        if len(table := _summary(condition, vocabulary_size))
+        for condition in conditions
+        if len(table := summary[summary["agent"] == condition.name])
     ]
     last = max((table["generation"].max() for _, _, table in series), default=1)
     series += [
@@ -83,9 +103,10 @@ def plot_curves(
     legend = [(name, style.line) for name, style, _ in series]
     if "efficiency_loss" in names and any(table["share_collapsed"].any() for _, _, table in series):
         legend.append(("Loss without collapsed systems", DOTTED | {"color": GREY}))
-    subset = f"k = {vocabulary_size} only; " if vocabulary_size else ""
+    if "comprehension" in names:
+        legend.append(("Comprehension by chance", DASHED | {"color": GREY}))
     grid = PanelGrid(count=len(names), columns=3, width=min(len(names), 3) * 7 / 3, height=1.9)
-    axes = panels(axes, grid, f"{subset}{INTERVALS}; {comparison.scoring_note}", legend)
+    axes = panels(axes, grid, "; ".join([*notes, INTERVALS, comparison.scoring_note]), legend)
     for ax, score in zip(axes, names, strict=True):
         for name, style, table in series:
             mean, low, high = (
@@ -94,6 +115,8 @@ def plot_curves(
             draw_band(ax, table["generation"], metrics.Interval(mean, low, high), style, name, len(series))
             if score == "efficiency_loss" and table["share_collapsed"].any():
                 ax.plot(table["generation"], table[f"{score}_uncollapsed"], color=style.color, **DOTTED)
+            if score == "comprehension" and "comprehension_chance" in table:
+                ax.plot(table["generation"], table["comprehension_chance"], color=style.color, **DASHED)
         label_axes(ax, "Generation", score_label(score), whole_x=True)
         ax.set_xlim(-0.03 * max(last, 1), 1.03 * max(last, 1))
         top = 1 if score in SHARES else max(ax.get_ylim()[1], 0.1)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from attrs import evolve
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -26,18 +27,18 @@ from simulation.reporting.figures.panels import LegendEntries, PanelGrid, label_
 from simulation.reporting.figures.style import SMALL_POINTS, SeriesStyle, score_label, styled
 from simulation.reporting.figures.text_layout import fit_text, height_of, width_of
 
-NOTE = "final systems: means with 95% intervals where there are several"
+NOTE = "Final systems: means with 95% intervals where there are several"
 MOST_TICKS = 16
 
 
-def _intervals(conditions: Sequence[ConditionResults], score: str) -> Floats:
-    """The means, the low ends and the high ends (3, agents), with NaN where there is none."""
-    names = [score, f"{score}_low", f"{score}_high"]
-    rows = [
-        [np.nan] * 3 if each.final_summary is None else each.final_summary.reindex(names)
-        for each in conditions
-    ]
-    return np.array(rows, dtype=float).reshape(-1, 3).T
+def _intervals(summary: pd.DataFrame, conditions: Sequence[ConditionResults], score: str) -> Floats:
+    """The means, the low ends and the high ends (3, conditions), with NaN where there is none."""
+    names = [condition.name for condition in conditions]
+    return summary.reindex(index=names, columns=[score, f"{score}_low", f"{score}_high"]).to_numpy(float).T
+
+
+def _small_print(comparison: Comparison, notes: Sequence[str]) -> str:
+    return " ".join([*notes, f"{NOTE}; {comparison.scoring_note}"])
 
 
 def _human_alignments(comparison: Comparison) -> list[str]:
@@ -63,10 +64,11 @@ def plot_models(
     labels = [fit_text(score_label(s), (7 - indent) / len(scores) - 0.08, 7) for s in scores]
     label_height = max(height_of(label, 7) for label in labels)
     grid = PanelGrid(count=len(scores), columns=len(scores), height=max(depth, 0.5) + 0.45 + label_height)
-    axes = panels(axes, grid, f"{NOTE}; {comparison.scoring_note}", markers.legend_entries(conditions))
+    summary, notes = comparison.final_summary(conditions)
+    axes = panels(axes, grid, _small_print(comparison, notes), markers.legend_entries(conditions))
     colors = [markers.style(condition).color for condition in conditions]
     for ax, score, label in zip(axes, scores, labels, strict=True):
-        means, lows, highs = _intervals(conditions, score)
+        means, lows, highs = _intervals(summary, conditions, score)
         ax.hlines(rows, 0, 1, transform=ax.get_yaxis_transform(), color="#eeeeee", linewidth=0.5, zorder=0)
         bars = np.stack([np.column_stack([lows, rows]), np.column_stack([highs, rows])], axis=1)
         ax.add_collection(LineCollection(list(bars), colors=colors, linewidths=1), autolim=False)
@@ -83,21 +85,23 @@ def plot_models(
 
 
 def _alignment_panels(
-    comparison: Comparison, axes: Sequence[Axes] | None, grid: PanelGrid, legend: LegendEntries
+    comparison: Comparison,
+    axes: Sequence[Axes] | None,
+    grid: PanelGrid,
+    legend: LegendEntries,
+    notes: Sequence[str],
 ) -> dict[str, Axes]:
     """A panel for each alignment and one for complexity."""
     scores = [*_human_alignments(comparison), "complexity"]
-    axes = panels(axes, evolve(grid, count=len(scores)), f"{NOTE}; {comparison.scoring_note}", legend)
+    axes = panels(axes, evolve(grid, count=len(scores)), _small_print(comparison, notes), legend)
     for ax, score in zip(axes, scores, strict=True):
         label_axes(ax, "", score_label(score))
     letter_panels(axes)
     return dict(zip(scores, axes, strict=True))
 
 
-def _draw_series(
-    ax: Axes, x: Sequence[Any], conditions: Sequence[ConditionResults], score: str, **line: Any
-) -> None:
-    means, lows, highs = _intervals(conditions, score)
+def _draw_series(ax: Axes, x: Sequence[Any], intervals: Floats, **line: Any) -> None:
+    means, lows, highs = intervals
     ax.plot(x, means, **line)
     if np.isfinite(lows).any():
         ax.vlines(x, lows, highs, color=line["color"], linewidth=0.7)
@@ -123,7 +127,8 @@ def plot_sizes(
         *{markers.name(each): markers.legend_marker(each) for each in conditions}.items(),
         *markers.legend_entries(conditions),
     ]
-    drawn = _alignment_panels(comparison, axes, PanelGrid(columns=3, height=2.4), legend)
+    summary, notes = comparison.final_summary(conditions)
+    drawn = _alignment_panels(comparison, axes, PanelGrid(columns=3, height=2.4), legend, notes)
     powers = 10.0 ** np.arange(np.floor(np.log10(markers.sizes[0])), np.log10(markers.sizes[-1]) + 1)
     ticks = powers if markers.sizes[-1] > 30 * markers.sizes[0] else np.outer(powers, [1, 2, 5]).ravel()
     for score, ax in drawn.items():
@@ -131,7 +136,12 @@ def plot_sizes(
             sizes = [size_of(condition) for condition in line]
             # Several conditions of one size, such as checkpoints, have no order along this axis.
             joined = {"linestyle": "-" if len(set(sizes)) == len(sizes) else "none", "linewidth": 0.6}
-            _draw_series(ax, sizes, line, score, **markers.marker(line[0]) | joined | {"markersize": 4.5})
+            _draw_series(
+                ax,
+                sizes,
+                _intervals(summary, line, score),
+                **markers.marker(line[0]) | joined | {"markersize": 4.5},
+            )
         ax.set(xscale="log", xlabel="Parameters (billions)")
         ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         ax.xaxis.set_minor_locator(NullLocator())
@@ -168,11 +178,13 @@ def plot_checkpoints(
     ticks = evenly_spaced(len(order), MOST_TICKS)
     labels = [fit_text(order[tick], 2, SMALL_POINTS, 1) for tick in ticks]
     grid = PanelGrid(width=5.5, height=2.0)
-    drawn = _alignment_panels(comparison, axes, grid, list(zip(names, styles, strict=True)))
+    summary, notes = comparison.final_summary([condition for line in lines for condition in line])
+    drawn = _alignment_panels(comparison, axes, grid, list(zip(names, styles, strict=True)), notes)
     for score, ax in drawn.items():
         for line, name, style in zip(by_revision, names, styles, strict=True):
             places = [place for place, revision in enumerate(order) if revision in line]
-            _draw_series(ax, places, [line[order[place]] for place in places], score, label=name, **style)
+            intervals = _intervals(summary, [line[order[place]] for place in places], score)
+            _draw_series(ax, places, intervals, label=name, **style)
         ax.set(xticks=ticks, xticklabels=[], xlim=(-0.4, len(order) - 0.6))
     ax.set_xticklabels(labels, rotation=45, ha="right", rotation_mode="anchor", size=SMALL_POINTS)
     ax.set_xlabel("Checkpoint (evenly spaced)")

@@ -46,6 +46,7 @@ SCORE_LABELS = {
     "words_used": "Words in use\n(count)",
     "convexity": "Convexity\n(0 to 1)",
     "comprehension": "Comprehension\n(share correct)",
+    "comprehension_chance": "Comprehension by chance\n(share correct)",
     "consistency": "Consistency\n(share kept)",
     "transmission_error": "Transmission error\n(bits)",
     "beta": "Fitted β",
@@ -57,6 +58,8 @@ SCORE_LABELS = {
 
 
 def score_label(score: str) -> str:
+    if score.endswith("_gnid"):
+        return f"Least gNID to {score.removesuffix('_gnid')}\n(0 to 1)"
     return SCORE_LABELS.get(score, f"{score.removesuffix('_alignment')} alignment\n({ALIGNMENT_UNIT})")
 
 

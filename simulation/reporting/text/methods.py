@@ -166,5 +166,6 @@ def _scoring(results: Results) -> Iterator[str]:
     )
     yield (
         f"A system of under {metrics.COLLAPSED_BITS} bit of complexity counts as collapsed. "
-        "Intervals are 95% normal intervals over chains or replicates."
+        "Intervals are 95% t intervals over chains or replicates, with the variance taken within "
+        "vocabulary sizes."
     )

@@ -13,6 +13,7 @@ from matplotlib.text import Text
 from numpy.testing import assert_allclose
 
 import metrics
+from agents import NearestNeighborAgent
 from domains import InputError, ShepardCircles, WCSColors
 from simulation import Chains, reporting, score, score_rotations
 from simulation.reporting.comparison import Comparison
@@ -65,7 +66,10 @@ def test_the_plane_holds_the_bound_the_paths_and_the_final_systems(chains):
     ax = reporting.plot_plane(chains, agents=["nn"])
     assert_allclose(line(ax, "nn"), own(chains.final, "nn")[PLANE])
     assert_allclose(line(ax, "IB bound")[1:, 1], chains.scorer.bound.accuracy)
-    assert_allclose(np.concatenate(ax.collections[0].get_segments()), own(chains.generations, "nn")[PLANE])
+    assert_allclose(
+        np.concatenate(ax.collections[0].get_segments()),
+        own(chains.generations, "nn").query("not carried")[PLANE],
+    )
     assert "need = uniform, sigma = 0.7" in words_of(ax.figure)
 
 
@@ -97,15 +101,31 @@ def test_loss_brings_complexity_and_the_share_collapsed(chains):
     assert [ax.get_ylabel().split()[0] for ax in axes] == ["Efficiency", "Complexity", "Collapsed"]
 
 
-def test_shuffle_curves_are_the_rotations_table(chains):
+def test_shuffles_are_one_mean_and_no_line(chains):
     drawn = line(reporting.plot_rotations(chains)[0], "nn")
-    means = own(chains.rotations, "nn").groupby("rotation")["delta_efficiency_loss"].mean()
-    assert_allclose(drawn, [(0, 0), *means.items()])
+    assert_allclose(drawn, [(0, own(chains.rotations, "nn")["delta_efficiency_loss"].mean())])
+
+
+def test_figures_show_identical_agents_alike_when_one_has_been_extended(make_run, tmp_path):
+    agents = {name: NearestNeighborAgent() for name in "ab"}
+    make_run(agents, tmp_path)
+    more = Chains(vocabulary_sizes=[2, 4], replicates=2, generations=5, examples_per_word=3)
+    results = make_run({"b": agents["b"]}, tmp_path, chains=more)
+    by_model = panel(reporting.plot_models(results), "Complexity")
+    assert line(by_model, "a")[0, 0] == line(by_model, "b")[0, 0]
+    assert "4 of 6 finished" in words_of(by_model.figure)
+    [curves] = reporting.plot_curves(results, scores=["complexity"])
+    assert_allclose(line(curves, "a"), line(curves, "b")[:3])
+
+
+def test_comprehension_is_drawn_with_its_chance(chains):
+    [ax] = reporting.plot_curves(chains, agents=["nn"], scores=["comprehension"])
+    assert_allclose(ax.lines[1].get_ydata(), own(chains.summary, "nn")["comprehension_chance"])
 
 
 def test_maps_paint_each_stimulus_by_its_word(chains):
     colors = painted(reporting.plot_chains(chains, agent="nn"), MapLayout.of(chains.scorer))
-    systems = chains.systems[own(chains.generations, "nn").index]
+    systems = chains.systems[own(chains.generations, "nn").query("not carried").index]
     assert len(colors) == len(systems)
     assert all(same_partition(partition(a), b) for a, b in zip(colors, systems, strict=True))
 
@@ -152,6 +172,13 @@ def test_rotations_run_both_ways(color_chains):
     expected = score_rotations("marjieh2024").set_index("rotation")["delta_efficiency_loss"]
     drawn = dict(line(reporting.plot_rotations(color_chains)[0], "marjieh2024"))
     assert_allclose([drawn[-1], drawn[0], drawn[5]], [expected[39], 0, expected[5]])
+
+
+def test_rotation_bands_hold_for_all_39_at_once(color_chains):
+    x, y = reporting.plot_rotations(color_chains)[0].collections[0].get_paths()[0].vertices.T
+    deltas = color_chains.rotations.query("rotation == 5")
+    band = metrics.mean_interval(deltas["delta_efficiency_loss"], deltas["vocabulary_size"], 1 - 0.05 / 39)
+    assert_allclose([y[x == 5].min(), y[x == 5].max()], band[1:])
 
 
 def test_rotation_examples_move_right(color_chains):

@@ -35,6 +35,14 @@ def test_each_figure_is_a_pdf_and_a_png_that_the_page_holds(chains, report):
     assert "Unfinished" not in page
 
 
+def test_the_page_leads_with_the_paired_comparison(chains, report):
+    page = text_of(report)
+    assert page.index('id="contrasts"') < page.index('id="slopes"') < page.index('id="final"')
+    row = chains.differences.query("agent == 'stubborn' and other == 'nn'").iloc[-1]
+    margin = row.efficiency_loss_high - row.efficiency_loss
+    assert f"{row.efficiency_loss:.3f} <small>±\xa0{margin:.3f}" in page.partition('id="slopes"')[0]
+
+
 def test_a_naming_study_has_models_and_no_generations(naming):
     names = {path.stem for path in write_report([naming]).parent.glob("figures/*.pdf")}
     assert {"plane", "models", "sizes", "checkpoints", "systems"} < names

@@ -1,0 +1,37 @@
+"""The joint tables of several runs."""
+
+import pandas as pd
+import pytest
+
+from agents import NearestNeighborAgent
+from simulation.analysis.findings import Findings
+from simulation.analysis.joint import JointResults
+from simulation.analysis.results import TABLES
+from tests.learners import Wanderer, quick, small_study
+
+
+def test_two_runs_give_the_tables_of_one_run_of_both_agents(tmp_path, cli):
+    agents = {"nn": NearestNeighborAgent(), "walk": Wanderer()}
+    for name, agent in agents.items():
+        quick(small_study({name: agent}), tmp_path / name)
+    both = quick(small_study(agents), tmp_path / "both")
+    cli("report", "nn", "walk", "--output", "joint")
+    for name in TABLES:
+        joint = pd.read_csv(tmp_path / "joint" / f"{name}.csv")
+        assert list(joint.pop("run")) == list(joint.agent)
+        assert set(joint.pop("seed")) == {1}
+        pd.testing.assert_frame_equal(joint, pd.read_csv(both.folder / f"{name}.csv"))
+
+
+@pytest.mark.parametrize(
+    ("change", "column", "values"),
+    [({"study": {"seed": 2}}, "seed", [1, 2]), ({"examples_per_word": 3}, "examples_per_word", [2, 3])],
+)
+def test_other_seeds_and_designs_are_told_apart_and_never_paired(tmp_path, change, column, values):
+    agents = {"nn": NearestNeighborAgent(), "walk": Wanderer()}
+    runs = [quick(small_study(agents), tmp_path / "a"), quick(small_study(agents, **change), tmp_path / "b")]
+    joint = JointResults(runs)
+    assert list(joint.table("summary").groupby("run")[column].first()) == values
+    pairs = [("walk (a)", "nn (a)"), ("walk (b)", "nn (b)")]
+    assert list(joint.table("differences").groupby(["agent", "other"]).groups) == pairs
+    assert Findings(joint).pairs == pairs
