@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from domains import InputError
-from simulation.analysis.results import Results
+from simulation.analysis.results import TABLES, Results
+from simulation.files import check_outputs, report_files
 from simulation.runtime.launch import Launch
 from simulation.study.loading import as_study
 from simulation.study.objects import Study
@@ -36,7 +37,7 @@ def run(
     After a budget, a quota or a chain stops it early, the results have `finished` false.
     It works inside a running event loop too, such as a notebook's.
     """
-    with _launch(study, output, agents, cluster, progress) as launch:
+    with _launch(study, output, agents, cluster, progress, report) as launch:
         block_on(launch.run(), launch.interrupt)
         return _finish(launch, report)
 
@@ -51,7 +52,7 @@ async def run_async(
     report: bool = True,
 ) -> Results:
     """As `run`, on the caller's event loop. Cancelling it saves what was answered."""
-    with await asyncio.to_thread(_launch, study, output, agents, cluster, progress) as launch:
+    with await asyncio.to_thread(_launch, study, output, agents, cluster, progress, report) as launch:
         task = asyncio.create_task(launch.run())
         try:
             await asyncio.shield(task)
@@ -68,9 +69,20 @@ def _launch(
     only: Sequence[str],
     cluster: str | None,
     progress: bool,
+    report: bool,
 ) -> Launch:
     study = as_study(source)
-    return Launch(study, Path(output or OUTPUT / study.name), only, cluster, progress)
+    folder = Path(output or OUTPUT / study.name)
+    _check_outputs(folder, report)
+    return Launch(study, folder, only, cluster, progress)
+
+
+def _check_outputs(folder: Path, report: bool) -> None:
+    """Refuse now, before anything is spent, if the run would replace a file of the user's."""
+    names = ["events.jsonl", "run.lock", *(f"{table}.csv" for table in TABLES)]
+    if report:
+        names += report_files(folder)
+    check_outputs(folder, names)
 
 
 def _finish(launch: Launch, report: bool) -> Results:

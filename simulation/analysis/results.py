@@ -1,6 +1,6 @@
 """A stored run as tables. Nothing here needs a model, a key, a plug-in or a user's file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,14 +8,15 @@ from typing import Any
 import pandas as pd
 from attrs import asdict
 
-from domains import PUBLISHED, Domain, ShepardCircles, WCSColors, load_reference
+from domains import PUBLISHED, Domain, InputError, ShepardCircles, WCSColors, load_reference
 from domains.stimuli import Integers
 from simulation.analysis import summaries, tables, transcripts
 from simulation.analysis.scorer import Scorer
 from simulation.analysis.status import Status, statuses
 from simulation.analysis.tables import CHAIN_KEYS, KEYS, chain_key
-from simulation.files import write_csv
+from simulation.files import check_outputs, write_csv
 from simulation.store import StoredRun
+from simulation.store.schema import FILE_NAME
 from simulation.study.objects import Scoring
 
 TABLES = (
@@ -133,12 +134,17 @@ class Results:
 
     def write_tables(self, folder: str | Path | None = None) -> None:
         """Write each of `TABLES` as a CSV file, by default into the run's folder."""
+        target = Path(folder or self.folder)
+        refuse_another_runs_folder(target, [self])
+        check_outputs(target, [f"{name}.csv" for name in TABLES])
         for name in TABLES:
-            write_csv(Path(folder or self.folder) / f"{name}.csv", [getattr(self, name)])
+            write_csv(target / f"{name}.csv", [getattr(self, name)])
 
     def export(self, prompts: bool = False) -> list[Path]:
         """Write `trials.csv` and, if asked, `prompts.jsonl`, and return their paths."""
         trials_path, prompts_path = self.folder / "trials.csv", self.folder / "prompts.jsonl"
+        if prompts:
+            check_outputs(self.folder, [prompts_path.name])
         write_csv(trials_path, transcripts.trial_tables(self.stored))
         if not prompts:
             return [trials_path]
@@ -157,6 +163,15 @@ class Results:
             for name in dict.fromkeys(name for each in tags.values() for name in each)
         }
         return pd.concat([table, pd.DataFrame(columns, index=table.index)], axis=1)
+
+
+def refuse_another_runs_folder(folder: Path, runs: Sequence[Results]) -> None:
+    """A run's folder takes the tables and the report of that run alone."""
+    is_own = [run.folder.resolve() for run in runs] == [folder.resolve()]
+    if (folder / FILE_NAME).exists() and not is_own:
+        raise InputError(
+            f"{folder} holds a run, whose own tables and report this would replace. Choose another --output."
+        )
 
 
 def _scorer_for(source: str | Path, domain: Domain | None, scoring: Scoring | None) -> Scorer:

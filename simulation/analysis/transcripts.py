@@ -104,8 +104,10 @@ def write_prompts(run: StoredRun, path: Path) -> None:
     def save(picture: Picture) -> str:
         if picture not in saved:
             saved[picture] = f"images/{picture.digest[:16]}.{picture.mime_type.removeprefix('image/')}"
-            with replacing(path.parent / saved[picture]) as image:
-                image.write_bytes(picture.data)
+            image = path.parent / saved[picture]
+            if not (image.is_file() and image.read_bytes() == picture.data):
+                with replacing(image, path.parent) as partial_image:
+                    partial_image.write_bytes(picture.data)
         return saved[picture]
 
     with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:

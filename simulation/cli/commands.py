@@ -96,9 +96,10 @@ def report(
     output: Annotated[Path | None, Option(help="Where to write; by default the run's folder.")] = None,
 ) -> None:
     """Write the tables, the report and the figures again."""
-    from simulation.reporting import write_report
+    from simulation.reporting.page import checked_report_folder, write_report
 
     runs = [simulation.Results(folder) for folder in folders]
+    checked_report_folder(runs, output)
     if len(runs) == 1:
         runs[0].write_tables(output)
     print(f"Wrote {write_report(runs, output)}")
@@ -120,16 +121,15 @@ def score(
     """Score naming data, or rescore a stored run."""
     from attrs import evolve
 
-    from domains import InputError
     from simulation.cli import terminal
     from simulation.cli.findings import show_findings
-    from simulation.files import write_csv
+    from simulation.cli.inputs import score_inputs
+    from simulation.files import check_named_outputs, write_csv
     from simulation.store.schema import FILE_NAME
     from simulation.study.loading import load_domain, load_scoring
 
-    for path in filter(None, (output, rotations)):
-        if path.name == FILE_NAME or path.resolve() in (Path(source).resolve(), config and config.resolve()):
-            raise InputError(f"Writing to {path} would replace an input. Choose another name.")
+    inputs = score_inputs([source, need, *(reference or ())], config)
+    check_named_outputs([path for path in (output, rotations) if path], inputs)
     options = {"need": need, "references": reference, "sigma": sigma, "fit": fit}
     scoring = load_scoring(config) if config else simulation.Scoring()
     scoring = evolve(scoring, **{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
@@ -148,7 +148,7 @@ def score(
     terminal.show_stamp(table)
     for target, content in ((output, table), (rotations, rotated)):
         if target and content is not None:
-            write_csv(target, [content])
+            write_csv(target, [content], named_by_user=True)
             print(f"Wrote {target}")
 
 
@@ -164,7 +164,7 @@ def init(
     path = Path("chain.toml")
     if path.exists():
         raise InputError(f"{path} already exists, and has been left as it is.")
-    with replacing(path) as partial:
+    with replacing(path, named_by_user=True) as partial:
         partial.write_text(starter_study(offline), encoding="utf-8")
     print(f"Wrote {path}. Next: python -m simulation run {path}")
 

@@ -12,7 +12,7 @@ import matplotlib.style
 import numpy as np
 from attrs import frozen
 
-from simulation.files import replacing
+from simulation.files import figure_signature, is_as_written, replacing
 from simulation.reporting.comparison import Comparison, ConditionResults
 from simulation.reporting.figures.curves import LOSS_AND_CONTEXT, plot_curves
 from simulation.reporting.figures.map_layout import MapLayout
@@ -162,11 +162,6 @@ def plan_figures(comparison: Comparison) -> list[PlannedFigure]:
     return [planned for section in sections if conditions for planned in section(comparison, conditions)]
 
 
-def _signature(path: Path) -> str:
-    """Written into each file. It holds the name, so a copy that a user has renamed is theirs."""
-    return f"iicll figure {path.name}"
-
-
 def save(planned: PlannedFigure, folder: Path) -> SavedFigure:
     """Draw the figure once, and write it as PNG and as PDF."""
     png, pdf = folder / f"{planned.name}.png", folder / f"{planned.name}.pdf"
@@ -177,11 +172,11 @@ def save(planned: PlannedFigure, folder: Path) -> SavedFigure:
         # Solve the layout once, and not again for each file.
         figure.get_layout_engine().execute(figure)
         figure.set_layout_engine(None)
-        figure.savefig(image, format="png", dpi=DOTS_PER_INCH, metadata={"Software": _signature(png)})
-        with replacing(pdf) as partial_file:
-            metadata = {"Creator": _signature(pdf), "CreationDate": None}
+        figure.savefig(image, format="png", dpi=DOTS_PER_INCH, metadata={"Software": figure_signature(png)})
+        with replacing(pdf, folder.parent) as partial_file:
+            metadata = {"Creator": figure_signature(pdf), "CreationDate": None}
             figure.savefig(partial_file, format="pdf", dpi=300, metadata=metadata)
-    with replacing(png) as partial_file:
+    with replacing(png, folder.parent) as partial_file:
         partial_file.write_bytes(image.getvalue())
     return SavedFigure(
         planned, f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}", figure.get_figwidth()
@@ -192,5 +187,5 @@ def remove_stale(folder: Path, figures: Sequence[SavedFigure]) -> None:
     """Delete the figures of an earlier report that this one lacks, and no file of the user's."""
     current = {figure.planned.name for figure in figures}
     for path in [*folder.glob("*.png"), *folder.glob("*.pdf")]:
-        if path.stem not in current and path.is_file() and _signature(path).encode() in path.read_bytes():
+        if path.stem not in current and is_as_written(path, folder.parent):
             path.unlink(missing_ok=True)

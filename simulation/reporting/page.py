@@ -8,17 +8,15 @@ import jinja2
 import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 
-from domains import InputError
 from domains.errors import listed
-from simulation.analysis.results import Results
-from simulation.files import replacing
+from simulation.analysis.results import Results, refuse_another_runs_folder
+from simulation.files import check_outputs, replacing, report_files
 from simulation.reporting import gallery
 from simulation.reporting.browser import browser_data
 from simulation.reporting.comparison import Comparison
 from simulation.reporting.figures.style import score_label
 from simulation.reporting.prompts import MOST_PROMPTS, sample_prompts
 from simulation.reporting.text.methods import methods_of
-from simulation.store.schema import FILE_NAME
 
 COMPARISON_FOLDER = Path("runs/out/comparison")
 MOST_STOPS = 600
@@ -31,7 +29,7 @@ def write_report(runs: Sequence[Results], output: Path | None = None) -> Path:
     Several runs also get their joint tables.
     """
     comparison = Comparison.of(runs)
-    folder = _folder(comparison.runs, output)
+    folder = checked_report_folder(comparison.runs, output)
     figures = [gallery.save(planned, folder / "figures") for planned in gallery.plan_figures(comparison)]
     with replacing(folder / "report.html") as partial:
         partial.write_text(_render(comparison, figures), encoding="utf-8", errors="xmlcharrefreplace")
@@ -41,13 +39,11 @@ def write_report(runs: Sequence[Results], output: Path | None = None) -> Path:
     return folder / "report.html"
 
 
-def _folder(runs: Sequence[Results], output: Path | None) -> Path:
+def checked_report_folder(runs: Sequence[Results], output: Path | None) -> Path:
+    """Where the report goes, once it is sure to replace no file of another run's or of the user's."""
     folder = Path(output or (runs[0].folder if len(runs) == 1 else COMPARISON_FOLDER))
-    is_own = [run.folder.resolve() for run in runs] == [folder.resolve()]
-    if (folder / FILE_NAME).exists() and not is_own:
-        raise InputError(
-            f"{folder} holds a run, whose own report this would replace. Choose another --output."
-        )
+    refuse_another_runs_folder(folder, runs)
+    check_outputs(folder, report_files(folder))
     return folder
 
 

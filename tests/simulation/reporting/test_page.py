@@ -10,6 +10,7 @@ import pytest
 from agents import NearestNeighborAgent, Wording
 from domains import InputError
 from simulation import Chains, Naming, Results, Scoring
+from simulation.files import report_files
 from simulation.reporting import browser, gallery, plot_chains, plot_curves, plot_plane, write_report
 from simulation.reporting.comparison import Comparison
 
@@ -47,6 +48,11 @@ def test_a_naming_study_has_models_and_no_generations(naming):
     names = {path.stem for path in write_report([naming]).parent.glob("figures/*.pdf")}
     assert {"plane", "models", "sizes", "checkpoints", "systems"} < names
     assert not names & {"curves", "chains-1", "trajectories"}
+
+
+def test_a_run_knows_the_name_of_every_figure_before_it_starts(report):
+    written = {f"figures/{path.name}" for path in (report.parent / "figures").iterdir()}
+    assert written == set(report_files(report.parent)) - {"report.html"}
 
 
 def test_stale_figures_go_and_the_users_files_stay(make_run, report, tmp_path, one_figure):

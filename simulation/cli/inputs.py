@@ -1,0 +1,43 @@
+"""The files that `score` reads or that its study file names, none of which an output may replace."""
+
+import tomllib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from domains import InputError, Picture
+from domains.human.downloads import FILES
+from domains.sheets import read_text
+from simulation.study.loading import load_domain
+
+
+def score_inputs(arguments: Iterable[str | None], config: Path | None) -> Iterator[Path]:
+    """Every path that may be an input. `arguments` are those of the command that can name a table."""
+    yield from (Path(argument) for argument in arguments if argument)
+    yield from (file.local for file in FILES)
+    if config is None:
+        return
+    yield config
+    # A study file that cannot be loaded is reported by the command itself, if it needs that part.
+    with suppress(InputError, tomllib.TOMLDecodeError):
+        tables, folder = tomllib.loads(read_text(config)), config.resolve().parent
+        for text in _texts(tables):
+            with suppress(RuntimeError):  # a text such as "~x" that is no path at all
+                yield folder / Path(text).expanduser()
+            module = text.partition(":")[0].removeprefix("./").removesuffix(".py")
+            yield folder / f"{module.replace('.', '/')}.py"
+        domain = load_domain(config)
+        if domain is not None and "image" in domain.shows:
+            shown: Any = domain.appearance("image")
+            yield from (Path(each.name) for each in shown if isinstance(each, Picture))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        yield from _texts(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
