@@ -13,7 +13,7 @@ from attrs import evolve
 from typer.testing import CliRunner
 
 from agents import AgentStopped
-from agents.local import hub
+from agents.local.loading import hub
 from simulation import load_study, plan
 from simulation.cli.commands import app
 from tests.learners import quick

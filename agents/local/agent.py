@@ -1,41 +1,35 @@
-"""The log-probability learner's settings, and its part in a run."""
+"""The log-probability agent's settings, and its part in a run."""
 
 import asyncio
 import math
 import re
 from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from functools import partial
 from importlib.util import find_spec
-from itertools import groupby
 from os import fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import structlog
-from attrs import define, field, frozen
+from attrs import define, field
 
 from agents.context import Context, Preflight
 from agents.errors import AgentStopped
-from agents.interface import Tag
+from agents.interface import StatedIdentity, Tag
 from agents.language import PAPER_TEMPERATURE, PAPER_TOP_P, LanguageAgent
-from agents.local import hub
-from agents.local.sampling import sample
-from agents.randomness import Place
+from agents.learner import Learner
+from agents.local.loading import hub
+from agents.sampling import LabelScorer, WholeLabelLearner
 from agents.trials import Choice, Lesson, Trial
-from domains import InputError
+from domains import Description, InputError
 from domains.errors import unknown
 
 if TYPE_CHECKING:
-    from agents.local.lengths import Lengths
-    from agents.local.worker import Worker
-    from agents.local.workspace import Workspace
-
-log = structlog.get_logger()
+    from agents.local.local_setup import LocalSetup
+    from agents.local.scheduling.scorer import ScorerPool
 
 DTYPES = ("auto", "float32", "bfloat16", "float16")
-# Part of what fixes a trial's rounding, so it is no setting.
-BATCH_SIZE = 8
+# The more questions share a tree, the fewer tokens each adds. This affects rounding, so it is no setting.
+BATCH_SIZE = 512
 
 
 def _as_text(model: str | Path) -> str:
@@ -47,36 +41,13 @@ def _require_extra() -> None:
         raise InputError(f'A local model needs {missing[0]}. In the clone, run: pip install ".[local]"')
 
 
-@frozen
-class _Prepared:
-    """What `prepare` settled. `picture_tokens` is 0 where the stimuli are text."""
-
-    revision: str
-    dtype: str
-    device: str
-    chat: bool
-    history: int
-    picture_tokens: int
-
-
-@frozen
-class _Running:
-    """`spare` serves the trials that come outside `learning`."""
-
-    worker: "Worker"
-    lengths: "Lengths"
-    history: int
-    spare: "Workspace"
-    workspaces: "dict[Place, Workspace]"
-
-
 @define(slots=False, eq=False)
 class LogProbAgent(LanguageAgent):
     """Scores every label with a transformers model, and draws one.
 
     `model` is a hub id or a folder, and `revision` a branch, tag, commit or pattern. `chat` says whether to
     use the model's chat template; None decides where that is clear. `cache_gb` bounds the memory of the
-    cached prompts of all the generations under way.
+    cached prompts of all the generations under way; None goes by the memory that is free.
     """
 
     model: str = field(converter=_as_text)
@@ -86,10 +57,14 @@ class LogProbAgent(LanguageAgent):
     temperature: float = field(default=PAPER_TEMPERATURE, kw_only=True)
     top_p: float = field(default=PAPER_TOP_P, kw_only=True)
     chat: bool | None = field(default=None, kw_only=True)
-    cache_gb: float = field(default=4.0, kw_only=True)
+    cache_gb: float | None = field(default=None, kw_only=True)
 
+    stated_identity: ClassVar[StatedIdentity] = StatedIdentity(
+        "logprob", ("model", "revision", "temperature", "top_p")
+    )
     # What `dtype` and `chat` resolve to is among the facts, so "auto" may later be spelled out.
     free_settings: ClassVar[tuple[str, ...]] = ("device", "cache_gb", "dtype", "chat")
+    never_blocks: ClassVar[bool] = True
 
     def __attrs_post_init__(self) -> None:
         if self.dtype not in DTYPES:
@@ -100,14 +75,14 @@ class LogProbAgent(LanguageAgent):
             ("model", self.model.strip(), "a hub id or a folder"),
             ("temperature", 0 <= self.temperature < math.inf, "0 or more"),
             ("top_p", 0 < self.top_p <= 1, "above 0 and at most 1"),
-            ("cache_gb", self.cache_gb > 0, "above 0"),
+            ("cache_gb", self.cache_gb is None or self.cache_gb > 0, "above 0"),
             ("chat", self.chat is None or isinstance(self.chat, bool), "true or false"),
             ("revision", self.revision is None or not Path(self.model).is_dir(), "left out for a folder"),
         ):
             if not valid:
                 raise InputError(f"{name} must be {rule}, not {getattr(self, name)!r}.")
-        self._prepared: _Prepared | None = None
-        self._running: _Running | None = None
+        self._setup: LocalSetup | None = None
+        self._scorers: ScorerPool | None = None
 
     @property
     def batch_size(self) -> int:
@@ -115,17 +90,29 @@ class LogProbAgent(LanguageAgent):
 
     @property
     def exclusive(self) -> Hashable:
-        source = self._prepared or self
-        return ("weights", self.model, source.revision, source.dtype, source.device)
+        if self._setup:
+            return self._setup.weights_key
+        return ("weights", self.model, self.revision, self.dtype, self.device)
 
     @property
     def tokens_per_picture(self) -> int:
-        return (self._prepared and self._prepared.picture_tokens) or super().tokens_per_picture
+        return (self._setup and self._setup.prompts.picture_tokens) or super().tokens_per_picture
 
     def settings(self) -> dict[str, Any]:
         # A folder counts by its fingerprint, so the study may move to another path.
         folder = Path(self.model)
         return super().settings() | ({"model": folder.name} if folder.is_dir() else {})
+
+    def describe(self) -> Description:
+        departures = [
+            "Temperature and top-p apply to whole labels, not to tokens; the paper does not say which."
+        ]
+        for name, papers in (("temperature", PAPER_TEMPERATURE), ("top_p", PAPER_TOP_P)):
+            if getattr(self, name) != papers:
+                departures.append(f"{name} is {getattr(self, name)}; the paper's is {papers}.")
+        return Description(
+            "was a language model whose labels were sampled by their log-probabilities", departures
+        )
 
     def variants(self) -> Sequence[Mapping[str, Tag]]:
         if self.revision is None or not hub.is_pattern(self.revision):
@@ -136,91 +123,51 @@ class LogProbAgent(LanguageAgent):
     async def prepare(self, preflight: Preflight) -> Mapping[str, Any]:
         _require_extra()
         try:
-            self._prepared = found = await asyncio.to_thread(self._examine, preflight)
+            self._setup = await asyncio.to_thread(self._set_up, preflight)
         except AgentStopped as error:
             if not preflight.planning:
                 raise
             preflight.unchecked.append(f"The prompts' length and the chat template are unchecked: {error}")
             return {} if self.chat is None else {"chat": self.chat}
-        return {"revision": found.revision, "dtype": found.dtype, "chat": found.chat}
+        return self._setup.facts
 
-    def _examine(self, preflight: Preflight) -> _Prepared:
-        if hub.is_pattern(self.revision):
-            raise AgentStopped(f"revision {self.revision!r} is a pattern, and has not been resolved.")
-        revision = hub.resolve(self.model, self.revision, preflight.recorded.get("revision"))
+    def _set_up(self, preflight: Preflight) -> "LocalSetup":
+        from agents.local.encoding.preparation import prepare_prompts
+        from agents.local.local_setup import LocalSetup
 
-        from agents.local import hardware
-        from agents.local.checkpoint import Checkpoint
-        from agents.local.lengths import Lengths, check_context
-        from agents.local.reader import Reader
-
-        reader = Reader(Checkpoint(self.model, revision), self.wording, self.chat)
-        lengths = Lengths(reader)
-        prompts = [lengths.worst(lesson, preflight.history) for lesson in preflight.lessons]
-        for prompt in sorted(prompts, key=lambda prompt: prompt.length):
-            check_context(reader, prompt, InputError)
-        device, dtype = hardware.resolve_device(self.device), self.dtype
-        if dtype == "auto":
-            dtype = preflight.recorded.get("dtype") or hardware.fast_dtype(device)
-        slots = max((shown.frame.tokens for prompt in prompts for shown in prompt.pictures), default=0)
-        return _Prepared(revision, dtype, device, reader.chat, preflight.history, slots)
+        prompts = prepare_prompts(self.model, self.revision, self.wording, self.chat, preflight)
+        return LocalSetup.choose(prompts, self.dtype, self.device, preflight)
 
     @asynccontextmanager
     async def running(self, context: Context) -> AsyncIterator[None]:
-        if (found := self._prepared) is None:
+        if self._setup is None:
             raise RuntimeError("Await `prepare` before entering `running`.")
-
-        from agents.local.lengths import Lengths
-        from agents.local.reader import Reader
-        from agents.local.worker import Worker
-        from agents.local.workspace import Workspace
-
-        opener = partial(Worker.open, self.model, found.revision, found.dtype, found.device)
-        worker = await context.share(self.exclusive, opener)
-        fault = await worker.fault(found.picture_tokens > 0)
-        context.record("device", found.device)
-        context.record("scoring_path", f"plain ({fault})" if fault else "fast")
-        if fault:
-            log.warning("each label takes a pass of its own, which is exact but much slower", cause=fault)
-        reader = await worker.thread.call(
-            partial(Reader, worker.network.checkpoint, self.wording, found.chat)
-        )
-        self._running = _Running(
-            worker, Lengths(reader), found.history, Workspace(reader, self.memory.window), {}
-        )
-        try:
-            yield
-        finally:
-            self._running = None
-
-    @asynccontextmanager
-    async def learning(self, lesson: Lesson) -> AsyncIterator[None]:
-        from agents.local.workspace import Workspace
-
-        running = self._under_way()
-        worker = running.worker
-        tokens = await worker.thread.call(partial(running.lengths.rows, lesson, running.history))
-        async with worker.gate.room(tokens * worker.network.bytes_per_token, self.cache_gb * 1e9):
-            running.workspaces[lesson.place] = Workspace(running.spare.reader, self.memory.window, tokens)
+        async with self._setup.scorers(context, self.memory, self.cache_gb, self.batch_size) as self._scorers:
             try:
                 yield
             finally:
-                running.workspaces.pop(lesson.place, None)
+                self._scorers = None
+
+    @asynccontextmanager
+    async def learning(self, lesson: Lesson) -> AsyncIterator[Learner]:
+        async with self._open_scorers().open(lesson) as scorer:
+            yield self._learner(scorer)
 
     async def choose(self, trial: Trial) -> Choice:
         return (await self.choose_batch([trial]))[0]
 
     async def choose_batch(self, trials: Sequence[Trial]) -> Sequence[Choice]:
-        running, scores = self._under_way(), []
-        # Trials share a pass only if they share a prefix and have no history.
-        for _, group in groupby(
-            trials, lambda trial: trial if trial.history else (trial.examples, trial.labels)
-        ):
-            alike = list(group)
-            scores += await running.worker.score(running.workspaces.get(alike[0].place, running.spare), alike)
-        return [sample(t, s, self.temperature, self.top_p) for t, s in zip(trials, scores, strict=True)]
+        learner = self.current_learner or self._learner(self._open_scorers().scorer_for(trials[0]))
+        return await learner.choose_batch(trials)
 
-    def _under_way(self) -> _Running:
-        if self._running is None:
+    def _learner(self, scorer: LabelScorer) -> Learner:
+        return WholeLabelLearner(scorer, self.temperature, self.top_p)
+
+    def _open_scorers(self) -> "ScorerPool":
+        if self._scorers is None:
             raise RuntimeError("A LogProbAgent answers only inside `running`.")
-        return self._running
+        return self._scorers
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy for a cluster's worker is prepared anew there, on that machine's hardware."""
+        return vars(self) | {"_setup": None, "_scorers": None}

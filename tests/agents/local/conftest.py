@@ -21,22 +21,23 @@ def tiny(tmp_path_factory):
 @pytest.fixture
 def passes(monkeypatch):
     """The steps of each fast pass so far, as (cached tokens, new rows, whether it is a prefix)."""
-    from agents.local.network import Network
+    from agents.local.scoring.model import LoadedModel
 
-    seen, run = [], Network.run
+    seen, run = [], LoadedModel.run_steps
 
-    def spy(network, steps):
-        seen.append([(step.start, len(step.tokens), not step.prompt.labels) for step in steps])
-        return run(network, steps)
+    def spy(loaded, steps):
+        seen.append([(step.tree.start, len(step.tree), not step.tree.prompts[0].labels) for step in steps])
+        return run(loaded, steps)
 
-    monkeypatch.setattr(Network, "run", spy)
+    monkeypatch.setattr(LoadedModel, "run_steps", spy)
     return seen
 
 
 @pytest.fixture
 def as_on_gpu(monkeypatch):
     """Schedule and attend on the CPU as on a GPU."""
-    from agents.local import attention, hardware, kernels
+    from agents.local import local_setup
+    from agents.local.loading import hardware
 
-    monkeypatch.setattr(hardware, "CPU_PACE", hardware.GPU_PACE)
-    monkeypatch.setattr(attention, "kernels_for", lambda query: kernels.FUSED)
+    monkeypatch.setattr(hardware, "CPU_LIMITS", hardware.GPU_LIMITS)
+    monkeypatch.setattr(local_setup, "choose_kernels", lambda *_: None)

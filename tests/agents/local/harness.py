@@ -31,9 +31,9 @@ class Context(AsyncExitStack):
         self.recorded[name] = value
 
     @property
-    def worker(self):
-        (worker,) = self.shared.values()
-        return worker
+    def runner(self):
+        (runner,) = self.shared.values()
+        return runner
 
 
 def lesson_of(labels=WORDS, examples=3, stimuli=COLORS, replicate=0, generation=1):
@@ -70,8 +70,8 @@ def comprehension(lesson):
 async def generation(agent, lesson, count):
     """The trials of a short generation, and their log-probabilities (trials, k)."""
     batch, serial = comprehension(lesson), production(agent, lesson, count)
-    async with agent.learning(lesson):
-        choices = [*await agent.choose_batch(batch), *[await agent.choose(trial) for trial in serial]]
+    async with agent.learning(lesson) as learner:
+        choices = [*await learner.choose_batch(batch), *[await learner.choose(trial) for trial in serial]]
     return batch + serial, table(choices)
 
 

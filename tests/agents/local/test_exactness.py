@@ -7,9 +7,11 @@ import pytest
 from attrs import evolve
 
 from agents import SlidingWindow, Wording
-from agents.local import LogProbAgent, attention, kernels
-from agents.local.network import Network
-from agents.local.pictures import Frames
+from agents.local import LogProbAgent, local_setup
+from agents.local.encoding.pictures import PictureProcessor
+from agents.local.fast_path.kernels import CPU_KERNELS
+from agents.local.fast_path.tuning import KernelChoice
+from agents.local.scoring import model as scoring_model
 from tests.agents.local.families import ID, WINDOW
 from tests.agents.local.harness import (
     COLORS,
@@ -53,7 +55,7 @@ def assert_exact(found, oracle, trials, **options):
 async def test_each_family_matches_the_oracle_as_its_memory_fills_and_slides(tiny, passes, family, stimuli):
     agent, oracle = agent_of(tiny(family)), oracle_of(tiny(family))
     async with running(agent, lesson_of(stimuli=stimuli)) as context:
-        assert context.recorded == {"device": "cpu", "scoring_path": "fast"}
+        assert context.recorded["scoring_path"] == "fast"
         for labels in (SHARING, NESTED):
             trials, found = await generation(agent, lesson_of(labels, stimuli=stimuli), 6)
             assert_exact(found, oracle, trials)
@@ -70,9 +72,11 @@ async def test_naming_batches_match_the_oracle(tiny, family, stimuli):
 
 
 @pytest.mark.parametrize(("family", "stimuli"), [("llama", COLORS), ("gemma-vision", SQUARES)])
-async def test_the_cpu_kernel_is_exact_in_small_blocks(tiny, monkeypatch, family, stimuli):
+@pytest.mark.parametrize("name", CPU_KERNELS)
+async def test_each_cpu_kernel_is_exact_in_small_blocks(tiny, monkeypatch, name, family, stimuli):
     # Blocks this small end inside images.
-    monkeypatch.setattr(attention, "kernels_for", lambda query: evolve(kernels.PRODUCTS, block=7))
+    monkeypatch.setitem(CPU_KERNELS, name, evolve(CPU_KERNELS[name], block=7))
+    monkeypatch.setattr(local_setup, "choose_kernels", lambda *_: KernelChoice("torch", name))
     agent, lesson = agent_of(tiny(family)), lesson_of(NESTED, stimuli=stimuli)
     async with running(agent, lesson) as context:
         trials, found = await generation(agent, lesson, 5)
@@ -113,25 +117,27 @@ async def test_a_prompt_may_begin_with_its_stimulus(tiny, family):
 async def test_one_bos_reaches_a_model_that_wants_one(tiny, family, count):
     agent, lesson, seen = agent_of(tiny(family)), lesson_of(), []
     async with running(agent, lesson) as context:
-        embedding = context.worker.network.model.get_input_embeddings()
-        embedding.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs[0].tolist()))
+        embedding = context.runner.loaded.model.get_input_embeddings()
+        embedding.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs[0][0].tolist()))
         await generation(agent, lesson, 3)
     assert seen.count(ID["<bos>"]) == seen[:1].count(ID["<bos>"]) == count
 
 
-@pytest.mark.parametrize("family", ["bloom", "hybrid", "stray-window"])
-async def test_an_unfamiliar_architecture_takes_the_plain_path(tiny, family):
+@pytest.mark.parametrize(("family", "path"), [("bloom", "cached"), ("stray-window", "plain")])
+async def test_an_unfamiliar_architecture_leaves_the_fast_path(tiny, family, path):
     agent, lesson = agent_of(tiny(family)), lesson_of(NESTED)
     async with running(agent, lesson) as context:
         trials, found = await generation(agent, lesson, 3)
-    assert context.recorded["scoring_path"].startswith("plain")
+    assert context.recorded["scoring_path"].startswith(path)
     assert_exact(found, oracle_of(agent.model), trials)
 
 
 @pytest.mark.parametrize(("family", "stimuli"), [("llama", COLORS), *((name, SQUARES) for name in VISION)])
 async def test_a_fast_path_that_is_silently_wrong_is_not_used(tiny, monkeypatch, family, stimuli):
-    positions = Network._positions
-    monkeypatch.setattr(Network, "_positions", lambda network, step: positions(network, step) - step.start)
+    positions = scoring_model.positions_of
+    monkeypatch.setattr(
+        scoring_model, "positions_of", lambda model, tree: positions(model, tree) - tree.start
+    )
     agent, lesson = agent_of(tiny(family)), lesson_of(stimuli=stimuli)
     async with running(agent, lesson) as context:
         trials, found = await generation(agent, lesson, 2)
@@ -141,10 +147,12 @@ async def test_a_fast_path_that_is_silently_wrong_is_not_used(tiny, monkeypatch,
 
 async def test_each_image_is_preprocessed_and_encoded_once(tiny, monkeypatch):
     agent, lesson, processed, encoded = agent_of(tiny("gemma-vision")), lesson_of(stimuli=SQUARES), [], []
-    pixels = Frames.pixels
+    pixels = PictureProcessor.pixels
     async with running(agent, lesson) as context:
-        monkeypatch.setattr(Frames, "pixels", lambda self, some: processed.extend(some) or pixels(self, some))
-        tower = context.worker.network.model.model.vision_tower
+        monkeypatch.setattr(
+            PictureProcessor, "pixels", lambda self, some: processed.extend(some) or pixels(self, some)
+        )
+        tower = context.runner.loaded.model.model.vision_tower
         tower.register_forward_hook(lambda _, __, output: encoded.extend(output.last_hidden_state))
         for _ in range(2):
             trials, _ = await generation(agent, lesson, 6)

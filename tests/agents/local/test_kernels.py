@@ -6,9 +6,10 @@ torch = pytest.importorskip("torch")
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.05)])
+@pytest.mark.parametrize("name", ["products", "flash"])
 @pytest.mark.parametrize("offset", [0, 40, -40, 300, -300])
-def test_scores_too_large_or_small_to_round_or_exponentiate_are_shifted(dtype, tolerance, offset):
-    from agents.local.kernels import PRODUCTS
+def test_scores_too_large_or_small_to_round_or_exponentiate_are_shifted(name, dtype, tolerance, offset):
+    from agents.local.fast_path.kernels import CPU_KERNELS
 
     generator = torch.Generator().manual_seed(0)
     query, key, value = (
@@ -20,5 +21,5 @@ def test_scores_too_large_or_small_to_round_or_exponentiate_are_shifted(dtype, t
     expected = torch.nn.functional.scaled_dot_product_attention(
         query.double(), key.double(), value.double(), bias.double(), scale=0.5, enable_gqa=True
     )
-    found = PRODUCTS.masked(query, key, value, 0.5, bias[:, 4:].to(query))
+    found = CPU_KERNELS[name].masked(query, key, value, 0.5, bias[:, 4:].to(query))
     assert (found - expected).abs().max() < tolerance

@@ -12,7 +12,6 @@ from safetensors.torch import load_file, save_file
 
 from agents import AgentStopped, SlidingWindow
 from agents.local import LogProbAgent
-from agents.local.checkpoint import Checkpoint
 from domains import InputError
 from tests.agents.local.harness import (
     COLORS,
@@ -81,7 +80,7 @@ def test_a_revision_pattern_gives_checkpoints_in_training_order(monkeypatch):
 
 
 async def test_the_facts_need_no_weights_and_outlast_a_moved_branch(monkeypatch):
-    monkeypatch.setattr(Checkpoint, "weights", _unreachable)
+    monkeypatch.setattr("agents.local.scoring.model.load_weights", _unreachable)
     facts = await facts_of(LogProbAgent(SMOL))
     assert (len(facts["revision"]), facts["chat"]) == (40, True)
     facts["dtype"] = {"float32": "bfloat16", "bfloat16": "float32"}[facts["dtype"]]

@@ -10,8 +10,8 @@ import torch
 
 from agents import AgentStopped, SlidingWindow
 from agents.local import LogProbAgent
-from agents.local.network import Network
-from agents.local.steps import Cache
+from agents.local.fast_path.steps import KeyValueCache
+from agents.local.scoring.model import LoadedModel
 from tests.agents.local.harness import (
     COLORS,
     NESTED,
@@ -57,7 +57,7 @@ async def test_with_a_stride_most_trials_add_one_turn(tiny, passes, family):
         passes.clear()
         await generation(agent, lesson, 14)
     prefix, batch, *trials = passes
-    assert (len(prefix), len(batch), len(trials)) == (1, 3, 14)
+    assert (len(prefix), len(batch), len(trials)) == (1, 1, 14)
     turn = trials[1][0][1]
     assert [position for position, [(_, rows, _)] in enumerate(trials) if rows > 1.5 * turn] == [8, 12]
 
@@ -65,7 +65,7 @@ async def test_with_a_stride_most_trials_add_one_turn(tiny, passes, family):
 @pytest.fixture
 def cache_bytes(monkeypatch):
     """After each write to a cache: the bytes in all live caches, and where the written buffer lies."""
-    live, seen, write = weakref.WeakSet(), [], Cache.write
+    live, seen, write = weakref.WeakSet(), [], KeyValueCache.write
 
     def spy(cache, layer, *rest):
         views = write(cache, layer, *rest)
@@ -74,7 +74,7 @@ def cache_bytes(monkeypatch):
         seen.append((total, views[0].data_ptr()))
         return views
 
-    monkeypatch.setattr(Cache, "write", spy)
+    monkeypatch.setattr(KeyValueCache, "write", spy)
     return seen
 
 
@@ -125,11 +125,11 @@ async def test_conditions_share_weights_and_free_them(tiny):
     assert warm.exclusive == cold.exclusive != LogProbAgent(tiny("qwen")).exclusive
     async with Context() as context, warm.running(context), cold.running(context):
         await asyncio.gather(generation(warm, lesson, 2), generation(cold, lesson, 2))
-        weights = [weakref.ref(weight) for weight in context.worker.network.model.parameters()]
+        weights = [weakref.ref(weight) for weight in context.runner.loaded.model.parameters()]
     assert not any(weight() is not None for weight in weights)
 
 
-@pytest.mark.parametrize("family", ["llama", "bloom"])
+@pytest.mark.parametrize("family", ["llama", "bloom", "stray-window"])
 async def test_cancelling_ends_with_the_pass_under_way(tiny, family):
     agent, lesson = LogProbAgent(tiny(family), dtype="float32"), lesson_of()
     begun, go_on, threads = threading.Event(), threading.Event(), []
@@ -140,7 +140,7 @@ async def test_cancelling_ends_with_the_pass_under_way(tiny, family):
         go_on.wait(60)
 
     async with running(agent, lesson) as context:
-        context.worker.network.model.register_forward_pre_hook(hold)
+        context.runner.loaded.model.register_forward_pre_hook(hold)
         # This trial takes several passes on either path.
         task = asyncio.create_task(agent.choose(production(agent, lesson, 5)[-1]))
         await asyncio.to_thread(begun.wait, 60)
@@ -153,15 +153,15 @@ async def test_cancelling_ends_with_the_pass_under_way(tiny, family):
 
 
 def _overflow_past(monkeypatch, most):
-    run = Network.run
+    run = LoadedModel.run_steps
 
-    def limited(network, steps):
-        scores = run(network, steps)
+    def limited(loaded, steps):
+        scores = run(loaded, steps)
         if len(steps) > most:
             raise torch.OutOfMemoryError("out of memory")
         return scores
 
-    monkeypatch.setattr(Network, "run", limited)
+    monkeypatch.setattr(LoadedModel, "run_steps", limited)
 
 
 async def test_a_gpu_that_runs_out_of_memory_tries_smaller_passes(tiny, as_on_gpu, monkeypatch):
@@ -174,13 +174,13 @@ async def test_a_gpu_that_runs_out_of_memory_tries_smaller_passes(tiny, as_on_gp
     np.testing.assert_allclose([found for _, found in cramped], [found for _, found in roomy], atol=1e-4)
 
 
-@pytest.mark.parametrize(("shared", "most"), [(False, 1), (True, 0)], ids=["cpu", "gpu"])
+@pytest.mark.parametrize(("shared", "most"), [(False, 0), (True, 0)], ids=["cpu", "gpu"])
 async def test_running_out_of_memory_stops_the_agent(tiny, monkeypatch, request, shared, most):
     if shared:
         request.getfixturevalue("as_on_gpu")
     agent, lesson = LogProbAgent(tiny("llama")), lesson_of()
     async with running(agent, lesson) as context:
-        weight = weakref.ref(next(context.worker.network.model.parameters()))
+        weight = weakref.ref(next(context.runner.loaded.model.parameters()))
         _overflow_past(monkeypatch, most)
         with pytest.raises(AgentStopped, match=r"ran out of memory.*cache_gb") as stop:
             await agent.choose_batch(comprehension(lesson))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from attrs import frozen
@@ -9,7 +10,7 @@ from torch import Tensor
 from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import pad, scaled_dot_product_attention
 
-from agents.local.cpu import product
+from agents.local.fast_path import onednn
 
 _LOG2_E = math.log2(math.e)
 # In float32, far enough inside 2^127 that no weight which matters, or its product with a value, is lost.
@@ -18,10 +19,10 @@ _SAFE_TOTAL = {torch.float32: 2.0**90, torch.bfloat16: 2.0**24}
 
 
 @frozen
-class Kernels:
+class AttentionKernels:
     """One device's way to attend.
 
-    `masked` takes a bias (q, m) for the last m keys, and at most `block` queries before the label tree.
+    `masked` takes a bias (q, m) for the last m keys, and about `block` queries at a time.
     `causal`, where there is one, takes any number of queries, which are the last of the keys, and no mask.
     """
 
@@ -35,7 +36,19 @@ def _folded(query: Tensor, key: Tensor) -> Tensor:
     return query.reshape(len(key), -1, query.shape[2])
 
 
-def _products(query: Tensor, key: Tensor, value: Tensor, scale: float, bias: Tensor) -> Tensor:
+def _torch_product(left: Tensor, right: Tensor, scale: float = 1.0) -> Tensor:
+    """scale x left (m, k) @ right (k, n). In bfloat16 the scale comes before the one rounding."""
+    return left.new_empty(len(left), right.shape[1]).addmm_(left, right, beta=0, alpha=scale)
+
+
+def _onednn_product(left: Tensor, right: Tensor, scale: float = 1.0) -> Tensor:
+    """The same for float32, which torch hands to MKL: that is half as fast on some of AMD's processors."""
+    return onednn.linear(left if scale == 1 else left * scale, right.T)
+
+
+def _by_products(
+    product: Callable[..., Tensor], query: Tensor, key: Tensor, value: Tensor, scale: float, bias: Tensor
+) -> Tensor:
     """Two matrix products a head, around powers of two that are normalised only afterwards.
 
     Most rows' scores are small, and need no search for their maximum. The others are redone in float32.
@@ -75,10 +88,33 @@ def _fused_causal(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Te
     )[0]
 
 
-# On the CPU, matrix products beat the flash kernel while a block of scores stays in the processor's cache.
-PRODUCTS = Kernels(_products, None, block=192)
-FUSED = Kernels(_fused_masked, _fused_causal, block=512)
+def _cpu_flash(query: Tensor, key: Tensor, value: Tensor, scale: float, bias: Tensor | None = None) -> Tensor:
+    """torch's flash kernel twice: on the keys that need no mask, and on the rest, which are few.
+
+    The two results are weighted by their softmax denominators, which only this private call returns.
+    """
+    flash = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+    groups, rows = len(query) // len(key), query.shape[1]
+    free = key.shape[1] - (rows if bias is None else bias.shape[1])
+    # The heads that share keys become a batch, along which the keys are repeated without a copy.
+    own = [state[:, None, free:].expand(-1, groups, -1, -1) for state in (key, value)]
+    output, log_total = flash(
+        query.unflatten(0, (-1, groups)), *own, is_causal=bias is None, attn_mask=bias, scale=scale
+    )
+    output = output.flatten(0, 1)
+    if not free:
+        return output
+    rest, rest_log_total = flash(
+        _folded(query, key)[None], key[None, :, :free], value[None, :, :free], scale=scale
+    )
+    share = (rest_log_total.reshape(-1, rows, 1) - log_total.reshape(-1, rows, 1)).sigmoid()
+    return output.float().lerp_(rest.reshape(output.shape).float(), share).to(query.dtype)
 
 
-def kernels_for(query: Tensor) -> Kernels:
-    return PRODUCTS if query.is_cpu and query.dtype != torch.float16 else FUSED
+# Matrix products are fastest while a block of scores stays in the processor's cache.
+CPU_KERNELS = {
+    "products": AttentionKernels(partial(_by_products, _torch_product), None, block=192),
+    "onednn products": AttentionKernels(partial(_by_products, _onednn_product), None, block=192),
+    "flash": AttentionKernels(_cpu_flash, _cpu_flash, block=192),
+}
+FUSED = AttentionKernels(_fused_masked, _fused_causal, block=512)

@@ -18,7 +18,7 @@ def drop_locals(error: BaseException | None) -> None:
         error = error.__context__
 
 
-class Thread:
+class ModelThread:
     """Unlike an executor's, it does not keep an interrupted program alive until a download ends."""
 
     def __init__(self) -> None:

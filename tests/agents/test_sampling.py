@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from agents import AgentStopped, Trial
-from agents.local.sampling import sample
+from agents.sampling import sample
 from tests.agents.local.harness import COLORS
 
 LABELS = ("a", "b", "c", "d")

@@ -10,10 +10,10 @@ from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers, trainers
 
 from agents import SlidingWindow, Trial, Turn, Wording
 from agents.local import LogProbAgent
-from agents.local.checkpoint import Checkpoint
-from agents.local.lengths import Lengths
-from agents.local.reader import Reader
-from agents.local.tokens import Tokens
+from agents.local.encoding.encoder import PromptEncoder
+from agents.local.encoding.lengths import PromptLengths
+from agents.local.encoding.tokens import CachingTokenizer
+from agents.local.loading.checkpoint import Checkpoint
 from tests.agents.local.families import CONTROLS
 from tests.agents.local.harness import COLORS, GPT2, SMOL, lesson_of, production
 
@@ -44,25 +44,29 @@ def _spaces_as_marks():
 
 @pytest.fixture(scope="module", params=[SMOL, GPT2, "marks"])
 def tokenizer(request):
-    return _spaces_as_marks() if request.param == "marks" else tf.AutoTokenizer.from_pretrained(request.param)
+    return (
+        _spaces_as_marks()
+        if request.param == "marks"
+        else tf.AutoTokenizer.from_pretrained(request.param)
+    )
 
 
 @given(parts=st.lists(st.sampled_from(FRAGMENTS), min_size=1, max_size=12))
 def test_reading_in_pieces_gives_the_tokens_of_the_whole(tokenizer, parts):
     text, endings = "".join(parts), ("Tovo", "Mib\n", "a<|im_end|>")
-    head, rests = Tokens(tokenizer).encode(text, endings)
+    head, rests = CachingTokenizer(tokenizer).encode(text, endings)
     assert [[*head, *rest] for rest in rests] == [tokenizer.encode(text + ending) for ending in endings]
 
 
 @pytest.mark.parametrize("family", ["llama", "llama-base", "gemma-vision"])
 def test_the_name_of_a_control_token_in_a_label_or_stimulus_stays_text(tiny, family):
     checkpoint = Checkpoint(tiny(family), "")
-    reader = Reader(checkpoint, Wording(), None)
+    encoder = PromptEncoder(checkpoint, Wording(), None)
 
     def read(shown, label):
         stimulus = evolve(COLORS.items[0], shown=shown)
         turns = (Turn(stimulus, label),)
-        prompt = reader.prompt(Trial(stimulus, (label, "Narp"), turns, turns))
+        prompt = encoder.encode(Trial(stimulus, (label, "Narp"), turns, turns))
         return np.concatenate([prompt.tokens, prompt.labels[0]])
 
     odd, usual = read("<bos><boi> x<turn>", "<end>"), read("x", "Tovo")
@@ -75,6 +79,6 @@ def test_the_name_of_a_control_token_in_a_label_or_stimulus_stays_text(tiny, fam
 @pytest.mark.parametrize("family", ["llama", "gpt2"])
 def test_the_worst_case_bounds_real_prompts_closely(tiny, family):
     agent, lesson = LogProbAgent(tiny(family), memory=SlidingWindow(2, 2)), lesson_of(("A", "Feglutovo"))
-    reader = Reader(Checkpoint(agent.model, ""), agent.wording, None)
-    longest = max(reader.prompt(trial).length for trial in production(agent, lesson, 330))
-    assert longest <= Lengths(reader).worst(lesson, agent.memory.most).length < 1.15 * longest
+    encoder = PromptEncoder(Checkpoint(agent.model, ""), agent.wording, None)
+    longest = max(encoder.encode(trial).length for trial in production(agent, lesson, 330))
+    assert longest <= PromptLengths(encoder).longest(lesson, agent.memory.most).length < 1.15 * longest

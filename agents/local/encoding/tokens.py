@@ -29,7 +29,7 @@ def _any_of(names: Iterable[str]) -> str:
     return "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
 
 
-class Tokens:
+class CachingTokenizer:
     """A tokenizer that remembers the pieces between control tokens, across which no token can reach."""
 
     def __init__(self, tokenizer: Any) -> None:

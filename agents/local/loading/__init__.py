@@ -1,0 +1,1 @@
+"""A model's files, its weights and the device that holds them."""
