@@ -53,8 +53,8 @@ def check_fast_path(loaded: LoadedModel, with_pictures: bool) -> Pausing[Checked
     prompt = encoder.encode(trial)
     _require_causal(loaded, encoder.encode(_trial("ink")).tokens)
     expected = yield from _alone(loaded, score_plainly(loaded, prompt))
-    tolerance = _tolerance(loaded, np.mean([len(label) for label in prompt.labels]))
-    causes = []
+    tolerance = _tolerance(loaded, sum(map(len, prompt.labels)) / len(prompt.labels))
+    causes: list[str] = []
     for path in ("fast", "cached"):
         cache = PrefixCache(encoder, SlidingWindow(1), None, 0)
         try:

@@ -1,5 +1,9 @@
 """From trials to tokens."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import transformers as tf
@@ -44,11 +48,7 @@ def _spaces_as_marks():
 
 @pytest.fixture(scope="module", params=[SMOL, GPT2, "marks"])
 def tokenizer(request):
-    return (
-        _spaces_as_marks()
-        if request.param == "marks"
-        else tf.AutoTokenizer.from_pretrained(request.param)
-    )
+    return _spaces_as_marks() if request.param == "marks" else tf.AutoTokenizer.from_pretrained(request.param)
 
 
 @given(parts=st.lists(st.sampled_from(FRAGMENTS), min_size=1, max_size=12))
@@ -82,3 +82,19 @@ def test_the_worst_case_bounds_real_prompts_closely(tiny, family):
     encoder = PromptEncoder(Checkpoint(agent.model, ""), agent.wording, None)
     longest = max(encoder.encode(trial).length for trial in production(agent, lesson, 330))
     assert longest <= PromptLengths(encoder).longest(lesson, agent.memory.most).length < 1.15 * longest
+
+
+@pytest.mark.slow
+def test_prompts_are_prepared_without_torch(tiny):
+    code = f"""
+import sys
+sys.modules["torch"] = sys.modules["accelerate"] = None
+from agents import Preflight, Wording
+from agents.local.encoding.preparation import prepare_prompts
+from tests.agents.local.harness import COLORS, lesson_of
+for model in {[tiny(family) for family in ("llama", "gemma-vision", "qwen-vision")]}:
+    print(prepare_prompts(model, None, Wording(), None, Preflight(COLORS, (lesson_of(),), 2)).longest)
+"""
+    root = Path(__file__).parents[3]
+    lengths = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=root).split()
+    assert [int(length) > 100 for length in lengths] == [True] * 3
