@@ -96,10 +96,9 @@ def report(
     output: Annotated[Path | None, Option(help="Where to write; by default the run's folder.")] = None,
 ) -> None:
     """Write the tables, the report and the figures again."""
-    from simulation.reporting.page import checked_report_folder, write_report
+    from simulation.reporting import write_report
 
     runs = [simulation.Results(folder) for folder in folders]
-    checked_report_folder(runs, output)
     if len(runs) == 1:
         runs[0].write_tables(output)
     print(f"Wrote {write_report(runs, output)}")

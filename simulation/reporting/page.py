@@ -10,7 +10,7 @@ from jinja2.utils import htmlsafe_json_dumps
 
 from domains.errors import listed
 from simulation.analysis.results import Results, refuse_another_runs_folder
-from simulation.files import check_outputs, replacing, report_files
+from simulation.files import check_outputs, replacing
 from simulation.reporting import gallery
 from simulation.reporting.browser import browser_data
 from simulation.reporting.comparison import Comparison
@@ -29,22 +29,18 @@ def write_report(runs: Sequence[Results], output: Path | None = None) -> Path:
     Several runs also get their joint tables.
     """
     comparison = Comparison.of(runs)
-    folder = checked_report_folder(comparison.runs, output)
-    figures = [gallery.save(planned, folder / "figures") for planned in gallery.plan_figures(comparison)]
+    runs, plans = comparison.runs, gallery.plan_figures(comparison)
+    folder = Path(output or (runs[0].folder if len(runs) == 1 else COMPARISON_FOLDER))
+    refuse_another_runs_folder(folder, runs)
+    figure_files = [f"figures/{planned.name}.{kind}" for planned in plans for kind in ("png", "pdf")]
+    check_outputs(folder, ["report.html", *figure_files])
+    figures = [gallery.save(planned, folder / "figures") for planned in plans]
     with replacing(folder / "report.html") as partial:
         partial.write_text(_render(comparison, figures), encoding="utf-8", errors="xmlcharrefreplace")
     if len(comparison.runs) > 1:
         comparison.joint.write_tables(folder)
     gallery.remove_stale(folder / "figures", figures)
     return folder / "report.html"
-
-
-def checked_report_folder(runs: Sequence[Results], output: Path | None) -> Path:
-    """Where the report goes, once it is sure to replace no file of another run's or of the user's."""
-    folder = Path(output or (runs[0].folder if len(runs) == 1 else COMPARISON_FOLDER))
-    refuse_another_runs_folder(folder, runs)
-    check_outputs(folder, report_files(folder))
-    return folder
 
 
 def _number(value: float) -> str:
