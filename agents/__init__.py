@@ -13,7 +13,14 @@ from agents.prompts import Message, Wording
 from agents.randomness import Place
 from agents.trials import Choice, Lesson, Trial, Turn
 
+BUILT_IN_AGENTS: dict[str, type[Agent]] = {
+    cls.stated_identity.kind: cls
+    for cls in (NearestNeighborAgent, ExemplarAgent, PrototypeAgent, LogProbAgent, GeminiAgent, OpenAIAgent)
+}
+"""By the `kind` that a study file and a stored run give them."""
+
 __all__ = [
+    "BUILT_IN_AGENTS",
     "Agent",
     "AgentStopped",
     "ChainStopped",

@@ -4,13 +4,28 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from attrs import fields_dict
 
-def constructor_arguments(agent: object, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+# A name that no attribute of a subclass can have.
+_KEY = "constructor arguments"
+
+
+def remember_arguments(agent: object, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    vars(agent)[_KEY] = (args, kwargs)
+
+
+def keyword_arguments(agent: object) -> Mapping[str, Any]:
+    """The arguments that the caller gave by name."""
+    return vars(agent)[_KEY][1]
+
+
+def constructor_arguments(agent: object) -> dict[str, Any]:
     """Each argument by name, with its default if it was left out.
 
     A constructor that takes `**kwargs` is taken to hand them on, so its base classes' arguments count too.
     An attribute that plainly holds an argument gives its present value, since a script may have set it.
     """
+    args, kwargs = vars(agent)[_KEY]
     signature = inspect.signature(type(agent).__init__)
     bound = signature.bind(agent, *args, **kwargs)
     bound.apply_defaults()
@@ -23,7 +38,7 @@ def constructor_arguments(agent: object, args: Sequence[Any], kwargs: Mapping[st
     for name, given in values.items():
         # The attribute may instead hold something built from the argument, such as a loaded model.
         now = vars(agent).get(name, given)
-        if isinstance(now, str | int | float | type(given)):
+        if isinstance(now, str | int | float | type(given)) or name in fields_dict(type(agent)):  # type: ignore[arg-type]
             values[name] = now
     return values
 

@@ -2,20 +2,24 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from attrs import define, field
 from attrs.validators import and_, ge, in_, lt
 
 from agents.context import Preflight
-from agents.interface import VectorAgent
-from agents.randomness import draw
+from agents.interface import StatedIdentity, VectorAgent
+from agents.randomness import draw, phase_uniforms
 from agents.trials import Choice, Lesson, Trial
-from domains import InputError
+from domains import Description, InputError
 from domains.stimuli import Aspect, Floats, Integers
 
 _FINITE: Any = and_(ge(0.0), lt(np.inf))
+NOSOFSKY = (
+    "Nosofsky, R. M. (1986). Attention, similarity, and the identification-categorization relationship. "
+    "Journal of Experimental Psychology: General, 115(1), 39-57."
+)
 
 
 def _distances(points: Floats, others: Floats) -> Floats:
@@ -55,22 +59,39 @@ class DistanceAgent(VectorAgent):
             )
         return {}
 
-    def label_phase(self, lesson: Lesson, phase: str, stimuli: Integers) -> Integers:
+    def word_weights(self, lesson: Lesson, stimuli: Integers) -> Floats:
+        """The weight (m, k) with which each word is drawn for each of `stimuli` (m,), which are indices."""
         points = getattr(lesson.stimuli, self.space)
         members = np.eye(len(lesson.labels))[lesson.words]
-        weights = self.weights(points[stimuli], points[lesson.taught], members)
-        return draw(weights, lesson.place.rng(phase, 0).random(len(stimuli)))
+        return self.weights(points[stimuli], points[lesson.taught], members)
+
+    def label_phase(self, lesson: Lesson, phase: str, stimuli: Integers) -> Integers:
+        return draw(self.word_weights(lesson, stimuli), phase_uniforms(lesson.place, phase, 0, len(stimuli)))
 
     async def choose(self, trial: Trial) -> Choice:
         examples = np.array([getattr(turn.stimulus, self.space) for turn in trial.examples])
         members = np.eye(len(trial.labels))[[trial.labels.index(turn.label) for turn in trial.examples]]
         weights = self.weights(getattr(trial.stimulus, self.space)[None], examples, members)
-        return Choice(trial.labels[draw(weights, trial.rng.random(1))[0]])
+        word = draw(weights, phase_uniforms(trial.place, trial.phase, trial.position, 1))[0]
+        probabilities = dict(zip(trial.labels, (weights[0] / weights.sum()).tolist(), strict=True))
+        return Choice(trial.labels[word], probabilities=probabilities)
+
+    def _described(self, text: str, *departures: str, sources: tuple[str, ...] = ()) -> Description:
+        if self.space == "coordinates":
+            space = "Distances are in the domain's perceptual coordinates; the paper's baseline uses sRGB."
+            departures = (*departures, space)
+        return Description(text, departures, sources)
 
 
 @define(slots=False, eq=False, kw_only=True)
 class NearestNeighborAgent(DistanceAgent):
     """The label of the nearest example; among equally near examples, one at random."""
+
+    stated_identity: ClassVar[StatedIdentity] = StatedIdentity("nearest-neighbor", ("space",))
+
+    def describe(self) -> Description:
+        ties = "Ties between equally near examples are drawn at random, on which the paper is silent."
+        return self._described("gave the label of the nearest example", ties)
 
     def weights(self, points: Floats, examples: Floats, members: Floats) -> Floats:
         distances = _distances(points, examples)
@@ -84,6 +105,15 @@ class ExemplarAgent(DistanceAgent):
 
     c: float = field(validator=_FINITE)
 
+    stated_identity: ClassVar[StatedIdentity] = StatedIdentity("exemplar", ("space", "c"))
+
+    def describe(self) -> Description:
+        return self._described(
+            "was an exemplar model after Nosofsky (1986)",
+            "The learner (an exemplar model) is not one of the paper's.",
+            sources=(NOSOFSKY,),
+        )
+
     def weights(self, points: Floats, examples: Floats, members: Floats) -> Floats:
         return _similarities(points, examples, self.c) @ members
 
@@ -93,6 +123,12 @@ class PrototypeAgent(DistanceAgent):
     """P(w) is proportional to exp(-c d), with d to the mean of the examples of w; 0 if it has none."""
 
     c: float = field(validator=_FINITE)
+
+    stated_identity: ClassVar[StatedIdentity] = StatedIdentity("prototype", ("space", "c"))
+
+    def describe(self) -> Description:
+        departure = "The learner (a prototype model) is not one of the paper's."
+        return self._described("was a prototype model", departure)
 
     def weights(self, points: Floats, examples: Floats, members: Floats) -> Floats:
         counts = members.sum(axis=0)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 from attrs import Factory, define, frozen
 
-from agents.arguments import constructor_arguments
+from agents.arguments import constructor_arguments, remember_arguments
 from agents.context import Context, Preflight, RateLimits
 from agents.learner import Learner, inheritance_depth, offers
 from agents.memory import SlidingWindow
@@ -37,6 +37,12 @@ _answering: ContextVar[tuple["Agent", Learner] | None] = ContextVar("answering",
 def _present_value(name: str) -> Any:
     """A default that keeps what a subclass, or a study file, has set before our constructor runs."""
     return Factory(lambda agent: getattr(agent, name, COMMON_SETTINGS[name]), takes_self=True)
+
+
+def describe_unknown(class_name: str) -> Description:
+    """All that can be said of a user's agent that does not describe itself."""
+    departure = f"The learner ({class_name}) is not one of the paper's."
+    return Description(f"was a learner of the class {class_name}", [departure])
 
 
 @frozen
@@ -84,8 +90,7 @@ class Agent(Learner, ABC):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         agent = super().__new__(cls)
-        # Under a key that no attribute of a subclass can have.
-        vars(agent)["constructor arguments"] = (args, kwargs)
+        remember_arguments(agent, args, kwargs)
         return agent
 
     async def prepare(self, preflight: Preflight) -> Mapping[str, Any]:
@@ -122,12 +127,8 @@ class Agent(Learner, ABC):
 
     def settings(self) -> dict[str, Any]:
         """The agent's own settings by name, as they are now."""
-        values = constructor_arguments(self, *vars(self)["constructor arguments"])
-        stated = [*self.stated_identity.settings, *self.free_settings]
-        if "stated_identity" not in vars(type(self)):
-            # A user's constructor may wrap an argument, so the argument counts and not the attribute.
-            stated = [name for name in self.stated_identity.settings if name not in values]
-        values |= {name: vars(self)[name] for name in stated if name in vars(self)}
+        inherited = {name: vars(self)[name] for name in self.stated_identity.settings if name in vars(self)}
+        values = inherited | constructor_arguments(self)
         return {name: value for name, value in values.items() if name not in COMMON_SETTINGS}
 
     def variants(self) -> Sequence[Mapping[str, Tag]]:
@@ -139,10 +140,7 @@ class Agent(Learner, ABC):
 
         They must follow from the settings alone, because older runs are described without being prepared.
         """
-        name = type(self).__name__
-        return Description(
-            f"was a learner of the class {name}", [f"The learner ({name}) is not one of the paper's."]
-        )
+        return describe_unknown(type(self).__name__)
 
     @property
     def perceives(self) -> tuple[Aspect, ...]:

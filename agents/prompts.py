@@ -32,7 +32,11 @@ class Message:
 
 @frozen(kw_only=True)
 class Wording:
-    """The prompts, by default the paper's. `hint` stands before each stimulus, as `rgb=` did there."""
+    """The prompts, by default the paper's. `hint` stands before each stimulus, as `rgb=` did there.
+
+    `version` numbers the rules by which the parts are put together. A resumed run keeps its own. A new field
+    must by default leave every prompt as it was, because stored runs lack it.
+    """
 
     example: str = "Features: {stimulus} -> Label: {label}"
     instruction: str = ""
@@ -47,6 +51,7 @@ class Wording:
         "Please provide only a single label from the list just provided. Do not give any explanation."
     )
     hint: str = ""
+    version: Literal[1, 2] = 2
 
     def __attrs_post_init__(self) -> None:
         for name, required, optional in (
@@ -65,7 +70,7 @@ class Wording:
 
     def messages(self, trial: Trial) -> list[Message]:
         """The examples, the remembered turns and the question, with roles alternating from the user's."""
-        labels = repr(list(trial.labels))
+        labels = self._listed(trial.labels)
         if not trial.examples:
             return [Message("user", _joined(self._fill(self.naming, trial.stimulus, labels=labels)))]
         lines: list[Part] = [self.instruction, "\n"] if self.instruction else []
@@ -76,6 +81,13 @@ class Wording:
             messages.append(Message("user", _joined(self._fill(self.question, turn.stimulus, labels=labels))))
             messages.append(Message("assistant", (turn.label,)))
         return [*messages, Message("user", _joined(self._fill(self.question, trial.stimulus, labels=labels)))]
+
+    def _listed(self, labels: Sequence[str]) -> str:
+        """The labels in brackets and quotes, as the paper prints them, each exactly as it is spelled."""
+        if self.version == 1:  # it wrote a backslash or an invisible character as Python's escape for it
+            return repr(list(labels))
+        quoted = (f'"{label}"' if "'" in label and '"' not in label else f"'{label}'" for label in labels)
+        return f"[{', '.join(quoted)}]"
 
     def _fill(self, template: str, stimulus: Stimulus, **texts: str) -> list[Part]:
         """Fill the slots in one pass, so that braces in a label or a stimulus stay text."""
@@ -102,7 +114,9 @@ def without_roles(messages: Sequence[Message]) -> Message:
     for position, message in enumerate(messages):
         if message.role == "user":
             *body, last = message.parts
-            parts += ["\n" * bool(parts), *body, last.rstrip(" ") if isinstance(last, str) else last]
+            if parts:
+                parts.append("\n")
+            parts += [*body, last.rstrip(" ") if isinstance(last, str) else last]
         elif position > 1:
             parts += [" ", *message.parts]
     return Message("user", _joined(parts))

@@ -1,5 +1,6 @@
 """Every random draw of a run follows from the seed and from the place at which it is made."""
 
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -29,6 +30,14 @@ class PhaseName(str):
         return phase
 
 
+def code_of(phase: str) -> int:
+    return phase.code if isinstance(phase, PhaseName) else PAPER_PHASE_CODES[phase]
+
+
+def _first_position(phase: str) -> int:
+    return phase.first if isinstance(phase, PhaseName) else 0
+
+
 @frozen
 class Place:
     """One generation of one chain. Every agent has the same places, and so the same random draws."""
@@ -40,19 +49,33 @@ class Place:
 
     def rng(self, phase: str, position: int | None = None) -> np.random.Generator:
         """The generator of one trial or, without a position, of the phase's own order."""
-        if isinstance(phase, PhaseName):
-            code, first = phase.code, phase.first
-        else:
-            code, first = PAPER_PHASE_CODES[phase], 0
-        return self._stream(code, 0 if position is None else first + position + 1)
+        slot = 0 if position is None else _first_position(phase) + position + 1
+        return self.stream(code_of(phase), slot)
 
     def learner_rng(self, seat: int) -> np.random.Generator:
         """The generator of the learner in `seat`, which no phase shares."""
-        return self._stream(LEARNER_CODE, seat)
+        return self.stream(LEARNER_CODE, seat)
 
-    def _stream(self, code: int, slot: int) -> np.random.Generator:
+    def stream(self, code: int, slot: int) -> np.random.Generator:
+        """The generator in one slot of the streams that a code keys."""
         key = (self.vocabulary_size, self.replicate, self.generation, code, slot)
         return np.random.Generator(np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=key)))
+
+
+def phase_uniforms(place: Place, phase: str, position: int, count: int) -> Floats:
+    """A number from [0, 1) for each of `count` trials from `position`, all from one stream of the phase.
+
+    A trial gets the same number whether it is asked alone or with others, and no generator of its own.
+    """
+    first = _first_position(phase) + position
+    # Rounding the length up lets the many short requests of a game share one array.
+    length = 1 << max((first + count).bit_length(), 9)
+    return _uniforms(place, code_of(phase), length)[first : first + count]
+
+
+@lru_cache(maxsize=64)
+def _uniforms(place: Place, code: int, length: int) -> Floats:
+    return place.stream(code, 1).random(length)
 
 
 def shuffled(rng: np.random.Generator, count: int) -> Integers:

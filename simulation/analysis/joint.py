@@ -35,7 +35,7 @@ class RunCondition:
 
     @property
     def is_baseline(self) -> bool:
-        return self.record.identity["kind"] in ("NearestNeighborAgent", "ExemplarAgent", "PrototypeAgent")
+        return self.record.identity["kind"] in ("nearest-neighbor", "exemplar", "prototype")
 
     def pairs_with(self, other: "RunCondition") -> bool:
         """Whether their chains of one size and replicate share a start and all later draws."""

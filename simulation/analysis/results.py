@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from attrs import asdict
 
 from domains import PUBLISHED, Domain, InputError, ShepardCircles, WCSColors, load_reference
 from domains.stimuli import Integers
@@ -60,7 +59,7 @@ class Results:
     def manifest(self) -> dict[str, Any]:
         """The procedure, the scoring, each condition's settings and facts, and each launch's versions."""
         used = dict.fromkeys(chain.condition for chain in self.stored.chains)
-        conditions = [asdict(self.stored.conditions[id_]) for id_ in used]
+        conditions = [self.stored.conditions[id_].as_json() for id_ in used]
         return self.stored.settings | {"conditions": conditions, "launches": self.stored.launches}
 
     @cached_property

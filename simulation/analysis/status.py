@@ -35,8 +35,6 @@ class Status:
 
 
 def statuses(run: StoredRun) -> list[Status]:
-    procedure = run.settings["procedure"]
-    checks_per_word = procedure["comprehension_check"] * procedure["examples_per_word"]
     by_id: dict[int, Status] = {}
     collapses: defaultdict[int, list[str]] = defaultdict(list)
     for chain in run.chains:
@@ -44,13 +42,12 @@ def statuses(run: StoredRun) -> list[Status]:
         status = by_id.setdefault(
             condition.id, Status(condition.name, stops=[*filter(None, [condition.stopped])])
         )
-        per_generation = len(run.geometry.ids) + checks_per_word * chain.size
-        answered = progress.generation * per_generation + progress.answered
+        answered = run.answered[chain.id]
         status.chains += 1
         status.answered += answered
         name = f"k = {chain.size}, replicate {chain.replicate}"
         if not run.is_finished(chain):
-            status.remaining += chain.generations * per_generation - answered
+            status.remaining += chain.trials - answered
             status.stops += [f"{name}: {chain.stopped}"] if chain.stopped else []
             continue
         status.finished += 1

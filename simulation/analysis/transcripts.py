@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from agents import Lesson, Message, Place, SlidingWindow, Trial, Wording
+from agents import Message, Trial, Wording
 from agents.prompts import without_roles
-from agents.randomness import PAPER_PHASE_CODES
-from domains import Picture, Stimuli
+from agents.randomness import code_of
+from domains import Picture
 from simulation.analysis.tables import KEYS, chain_key
 from simulation.files import replacing
 from simulation.store import StoredRun
-from simulation.store.reader import COMPREHENSION, PRODUCTION, TRAINING
+from simulation.store.records import AnswerDetails
+from simulation.store.replay import Replay
 
 COLUMNS = [*KEYS, "phase", "position", "stimulus", "label"]
 ROWS_AT_A_TIME = 500_000
@@ -24,12 +25,12 @@ ROWS_AT_A_TIME = 500_000
 
 def trial_tables(run: StoredRun) -> Iterator[pd.DataFrame]:
     """The rows of `trials.csv`, in parts of bounded size."""
-    ids, phases = np.array(run.geometry.ids, dtype=object), np.array(list(PAPER_PHASE_CODES), dtype=object)
+    ids, phases = np.array(run.geometry.ids, dtype=object), run.phase_names
     heads: list[tuple[Any, ...]] = []
     bodies: list[tuple[Any, ...]] = []
     rows = 0
     for chain in run.chains:
-        labels = np.array(chain.labels, dtype=object)
+        labels = np.array(chain.words, dtype=object)
         for record in run.phases(chain):
             heads.append((*chain_key(run, chain), record.generation, phases[record.phase]))
             bodies.append((record.positions, ids[record.stimuli], labels[record.words]))
@@ -49,43 +50,22 @@ def messages_as_sent(wording: Wording, trial: Trial, chat: bool) -> list[Message
 
 def prompts(run: StoredRun, agent: str | None = None) -> Iterator[dict[str, Any]]:
     """A language model's trials: the columns of `trials.csv`, `messages`, and what else was recorded."""
-    nothing = np.empty((len(run.geometry.ids), 0))
-    none = np.empty(0, dtype=np.intp)
-    for condition in run.conditions.values():
-        if condition.wording is None or agent not in (None, condition.name):
+    replay = Replay(run)
+    for chain in run.chains:
+        condition = run.conditions[chain.condition]
+        if agent not in (None, condition.name) or not any(each.wording for each in run.members(condition)):
             continue
-        wording, memory = Wording(**condition.wording), SlidingWindow(**condition.identity["memory"])
-        stimuli = Stimuli(run.geometry.ids, run.shown(condition), nothing, nothing)
-        for chain in (chain for chain in run.chains if chain.condition == condition.id):
-            details = run.details(chain)
-            lesson = Lesson(Place(), stimuli, chain.labels, none, none)
-            for record in run.phases(chain):
-                if record.phase == TRAINING:
-                    lesson = Lesson(Place(), stimuli, chain.labels, record.stimuli, record.words)
-                if record.phase not in (COMPREHENSION, PRODUCTION):
-                    continue
-                phase, turns = (
-                    list(PAPER_PHASE_CODES)[record.phase],
-                    lesson.turns(record.stimuli, record.words),
-                )
-                for position, turn in zip(record.positions.tolist(), turns, strict=True):
-                    history = tuple(memory.recall(turns[:position])) if record.phase == PRODUCTION else ()
-                    trial = lesson.trial(phase, position, turn.stimulus.index, history)
-                    cells = (
-                        *chain_key(run, chain),
-                        record.generation,
-                        phase,
-                        position,
-                        turn.stimulus.id,
-                        turn.label,
-                    )
-                    row: dict[str, Any] = dict(zip(COLUMNS, cells, strict=True))
-                    row["messages"] = messages_as_sent(wording, trial, condition.facts.get("chat", True))
-                    log_probs, version = details.get(
-                        (record.generation, record.phase, position), (None, None)
-                    )
-                    extras = {"log_probs": log_probs and json.loads(log_probs), "model_version": version}
-                    yield row | {name: value for name, value in extras.items() if value}
+        details = run.details(chain)
+        for member, trial, stimulus, label in replay.trials(chain):
+            if member.wording is None:
+                continue
+            generation = trial.place.generation
+            cells = (*chain_key(run, chain), generation, str(trial.phase), trial.position, stimulus, label)
+            row: dict[str, Any] = dict(zip(COLUMNS, cells, strict=True))
+            row["messages"] = messages_as_sent(member.wording, trial, member.has_roles)
+            answer = details.get((generation, code_of(trial.phase), trial.position), AnswerDetails())
+            extras = {"log_probs": answer.log_probs, "model_version": answer.model_version}
+            yield row | {name: value for name, value in extras.items() if value}
 
 
 def _content(message: Message, save: Callable[[Picture], str]) -> str | list[dict[str, str]]:

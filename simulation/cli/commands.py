@@ -1,6 +1,5 @@
 """The command line. Each command imports what it needs when it runs, so `--help` is quick."""
 
-import io
 import os
 import signal
 import sys
@@ -11,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 import simulation
+from simulation.cli.streams import forgiving
 
 BAD_INPUT, STOPPED_EARLY, INTERRUPTED = 2, 3, 130
 
@@ -38,13 +38,23 @@ def run(
     agent: Only = None,
     cluster: Annotated[str | None, Option(help="A Ray address, or 'local'.")] = None,
     report: Annotated[bool, Option(help="Draw the report and the figures.")] = True,
+    accept_code_change: Annotated[
+        bool, Option("--accept-code-change", help="Go on although an agent's code has been edited.")
+    ] = False,
 ) -> None:
     """Run a study, or resume it."""
     from simulation.cli import terminal
     from simulation.cli.findings import show_findings
 
     try:
-        results = simulation.run(file, output, agents=agent or (), cluster=cluster, report=report)
+        results = simulation.run(
+            file,
+            output,
+            agents=agent or (),
+            cluster=cluster,
+            report=report,
+            accept_code_change=accept_code_change,
+        )
     except KeyboardInterrupt:
         terminal.say("Interrupted. What was answered is saved, and the same command goes on.", error=True)
         sys.stdout.flush()
@@ -53,7 +63,7 @@ def run(
     terminal.show_stamp(results.final)
     if any(status.calls or status.stops for status in results.status):
         terminal.show_status(results.status)
-    terminal.say(f"Tables{' and report.html' * report} are in {results.folder}")
+    terminal.say(f"{'Tables and report.html' if report else 'Tables'} are in {results.folder}")
     if not results.finished:
         terminal.say("Stopped early. What was answered is saved, and the same command goes on.", error=True)
         raise typer.Exit(STOPPED_EARLY)
@@ -183,8 +193,7 @@ def data(
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.stdout, sys.stderr = forgiving(sys.stdout), forgiving(sys.stderr)
     try:
         app()
     except (ImportError, ValueError) as error:

@@ -1,46 +1,23 @@
-"""What a study will take, found without spending anything."""
+"""What a study will take, and whether it can run, found without spending anything."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from attrs import Factory, define
 
-from agents import AgentStopped, ChainStopped, LanguageAgent, Lesson, Message, Preflight, Trial, Usage
-from agents.hosted.base import HostedAgent
+from agents import AgentStopped, ChainStopped
 from domains import InputError, MissingData
 from simulation.analysis.scorer import Scorer
-from simulation.analysis.transcripts import messages_as_sent
-from simulation.experiment.procedure import Procedure
-from simulation.running import block_on
-from simulation.runtime.context import Ledger, Resources, RunContext
-from simulation.runtime.launch import check_budget
+from simulation.cli.forecasts import Forecast, Workload, forecast_of, least_seconds, workloads_of
+from simulation.experiment.procedure import Procedure, procedure_of
+from simulation.runtime.budget import Ledger
 from simulation.runtime.log import logging_to
-from simulation.store import ConditionRecord, Writer
-from simulation.study.conditions import Condition, conditions_of, plain
+from simulation.runtime.preparation import check_prices, preflight_of, prepare
+from simulation.runtime.probe import ask_one_trial
+from simulation.runtime.signals import block_on
+from simulation.study.conditions import Condition, conditions_of
 from simulation.study.loading import as_study
-from simulation.study.objects import Study
-from simulation.study.plugins import blaming
-
-TOKENS_PER_ANSWER = 4
-
-
-@define
-class Forecast:
-    """One condition's whole study. `calls` is exact if no chain ends early and no call is repeated.
-
-    Tokens are estimates that count no thinking and no cache hits. `seconds` is the least that the rate
-    limits allow, and `probe` the answer to one real call.
-    """
-
-    agent: str
-    chains: int
-    calls: int
-    usage: Usage | None = None
-    cost: float | None = None
-    seconds: float | None = None
-    prompt: list[Message] = Factory(list)
-    probe: str | None = None
+from simulation.study.objects import Budget, Study
 
 
 @define
@@ -54,123 +31,72 @@ class Plan:
 def plan(study: Study | str | Path, *, agents: Sequence[str] = (), probe: bool = False) -> Plan:
     """Check a study and forecast it. With `probe`, each agent also answers one real trial, stored nowhere."""
     study = as_study(study)
-    procedure = Procedure.of(study)
-    conditions = conditions_of(study, procedure, agents)
-    check_budget(study, conditions)
+    procedure = procedure_of(study)
+    conditions = conditions_of(study, agents)
+    procedure.check_size(len(conditions))
+    check_prices(study, conditions)
     result = Plan()
     try:
         Scorer.of_domain(study.domain, study.scoring)
     except MissingData as error:
         result.notes.append(f"Not checked: the public data. {error}")
+    loads: list[Workload] = []
 
     async def visit() -> None:
-        ledger = Ledger(study.budget) if probe else None
+        ledger = Ledger(study.budget)  # all the probes share one budget
         with logging_to(None):
             for condition in conditions:
-                await _visit(procedure, condition, ledger, result)
+                has_roles = {m: await _check(m, procedure, probe, result.notes) for m in condition.members}
+                own_loads = workloads_of(procedure, condition)
+                loads.extend(own_loads)
+                result.forecasts.append(forecast_of(procedure, condition, own_loads, has_roles))
+                if probe:
+                    answers = [await _probe(member, procedure, ledger) for member in condition.members]
+                    result.forecasts[-1].probe = ", ".join(answers)
 
     block_on(visit())
-    _time(result.forecasts, conditions)
-    paid = [forecast for forecast, c in zip(result.forecasts, conditions, strict=True) if c.agent.paid]
-    for name, limit, total in (
-        ("max_calls", study.budget.max_calls, sum(forecast.calls for forecast in paid)),
-        ("max_cost", study.budget.max_cost, sum(forecast.cost or 0 for forecast in paid)),
-    ):
-        if limit is not None and total > limit:
-            result.notes.append(
-                f"The run will stop early: it needs {total:,.10g}, and budget.{name} is {limit:,}."
-            )
+    seconds = least_seconds(loads)
+    for forecast, condition in zip(result.forecasts, conditions, strict=True):
+        forecast.seconds = max(
+            (seconds[member] for member in condition.members if member in seconds), default=None
+        )
+    result.notes += _budget_notes(study.budget, [load for load in loads if load.member.agent.paid])
     return result
 
 
-def _time(forecasts: Sequence[Forecast], conditions: Sequence[Condition]) -> None:
-    """Agents at one endpoint share the strictest of their limits, so they finish together."""
-    sharing = defaultdict(list)
-    for forecast, condition in zip(forecasts, conditions, strict=True):
-        if isinstance(agent := condition.agent, HostedAgent):
-            sharing[agent.endpoint].append((forecast, agent))
-    for group in sharing.values():
-        calls, tokens = sum(f.calls for f, _ in group), sum(f.usage.input for f, _ in group if f.usage)
-        loads = [(calls, a.requests_per_minute) for _, a in group]
-        loads += [(tokens, a.tokens_per_minute) for _, a in group]
-        for forecast, _ in group:
-            forecast.seconds = max((60 * amount / limit for amount, limit in loads if limit), default=None)
-
-
-async def _visit(procedure: Procedure, condition: Condition, probe: Ledger | None, result: Plan) -> None:
-    """`probe` is the budget that all the probes share, if there are to be any."""
-    agent = condition.agent
-    preflight = condition.preflight(procedure, planning=not probe)
-    chat = True
+async def _check(member: Condition, procedure: Procedure, probe: bool, notes: list[str]) -> bool:
+    """Make an agent's own checks, and add to the `notes`. Return whether its prompts have roles."""
+    preflight, has_roles = preflight_of(member, procedure, planning=not probe), True
     try:
-        chat = (await condition.prepare(preflight)).get("chat", True)
+        has_roles = (await prepare(member, preflight)).get("chat", True)
     except AgentStopped as reason:
         if probe:
-            raise InputError(f"{condition.name}: {reason}") from reason
-        pattern = " The forecast is for one of the models that its pattern names." * bool(
-            condition.unavailable
-        )
-        preflight.unchecked.append(f"{reason}{pattern}")
-    result.notes += [f"Not checked for {condition.name}: {check}" for check in preflight.unchecked]
-    result.notes += [f"{condition.name}: {agent.caveat}"] if agent.caveat else []
-    forecast = _forecast(procedure, condition, preflight, chat)
-    if probe:
-        forecast.probe = await _probe(probe, procedure, condition, preflight.lessons[0])
-    result.forecasts.append(forecast)
+            raise InputError(f"{member.name}: {reason}") from reason
+        unchecked = str(reason)
+        if member.unavailable:
+            unchecked += " The forecast is for one of the models that its pattern names."
+        preflight.unchecked.append(unchecked)
+    notes += [f"Not checked for {member.name}: {check}" for check in preflight.unchecked]
+    if member.agent.caveat:
+        notes.append(f"{member.name}: {member.agent.caveat}")
+    return has_roles
 
 
-def _trial(procedure: Procedure, lesson: Lesson, turns: int) -> Trial:
-    """A production trial of generation 1, after `turns` answers that keep the start's labels."""
-    order = procedure.questions(lesson)["production"]
-    history = lesson.turns(order[:turns], procedure.start(len(lesson.labels), 0)[order[:turns]])
-    return lesson.trial("production", turns, order[turns], history)
-
-
-def _forecast(procedure: Procedure, condition: Condition, preflight: Preflight, chat: bool) -> Forecast:
-    agent, sizes = condition.agent, procedure.vocabulary_sizes
-    repeats = procedure.replicates * procedure.generations
-    calls = repeats * sum(map(procedure.trials, sizes)) + agent.setup_calls
-    forecast = Forecast(condition.name, len(sizes) * procedure.replicates, calls)
-    if not isinstance(agent, LanguageAgent):
-        return forecast
-    turns = sum(len(condition.memory.recall(range(position))) for position in range(len(procedure.ids)))
-    tokens = longest = 0.0
-    for lesson in preflight.lessons[: len(sizes)]:
-        bare, full = (
-            agent.estimate_tokens(agent.wording.messages(_trial(procedure, lesson, count)))
-            for count in (0, preflight.history)
-        )
-        tokens += bare * procedure.trials(len(lesson.labels)) + turns * (full - bare) / max(
-            preflight.history, 1
-        )
-        longest = max(longest, full)
-    tokens = repeats * tokens + agent.setup_calls * longest
-    forecast.usage = usage = Usage(round(tokens), calls * TOKENS_PER_ANSWER * agent.paid)
-    forecast.cost = condition.prices.cost(usage) if condition.prices else None
-    sample = _trial(procedure, preflight.lessons[0], min(preflight.history, 1))
-    forecast.prompt = messages_as_sent(agent.wording, sample, chat)
-    return forecast
-
-
-async def _probe(ledger: Ledger, procedure: Procedure, condition: Condition, lesson: Lesson) -> str:
-    agent = condition.agent
-    writer = Writer(":memory:", lambda _: None)
-    writer.start()
+async def _probe(member: Condition, procedure: Procedure, ledger: Ledger) -> str:
     try:
-        async with Resources() as resources:
-            record = ConditionRecord(
-                id=0, name=condition.name, identity={}, free=plain({"prices": condition.prices})
-            )
-            context = RunContext(record, writer, ledger, resources)
-            with blaming(type(agent)):
-                async with agent.running(context), agent.learning(lesson):
-                    choice = await agent.choose(_trial(procedure, lesson, 0))
-                    if choice.label not in lesson.labels:
-                        raise InputError(
-                            f"It chose {choice.label!r}, which is not one of {list(lesson.labels)}."
-                        )
+        choice = await ask_one_trial(member, procedure, ledger)
     except (AgentStopped, ChainStopped, InputError) as error:
-        raise InputError(f"{condition.name} failed its probe. {error}") from error
-    finally:
-        writer.close()
+        raise InputError(f"{member.name} failed its probe. {error}") from error
     return f"{choice.label} (from {choice.model_version})" if choice.model_version else choice.label
+
+
+def _budget_notes(budget: Budget, paid: Sequence[Workload]) -> list[str]:
+    needs = (
+        ("max_calls", budget.max_calls, sum(load.calls for load in paid)),
+        ("max_cost", budget.max_cost, sum(load.cost or 0 for load in paid)),
+    )
+    return [
+        f"The run will stop early: it needs {total:,.10g}, and budget.{name} is {limit:,}."
+        for name, limit, total in needs
+        if limit is not None and total > limit
+    ]

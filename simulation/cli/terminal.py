@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
-from rich import box, progress
+from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
@@ -22,47 +22,6 @@ MOST_ROWS = 120
 
 def say(text: str, error: bool = False) -> None:
     Console(stderr=error, markup=False, highlight=False, emoji=False, soft_wrap=True).print(text)
-
-
-class Meter:
-    """A progress bar with the time left, for each condition while it works."""
-
-    def __init__(self, visible: bool) -> None:
-        console = Console(stderr=True)
-        self.visible = visible
-        self._bars = progress.Progress(
-            progress.TextColumn("{task.description}", markup=False),
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TextColumn("trials,"),
-            progress.TimeRemainingColumn(),
-            progress.TextColumn("left"),
-            console=console,
-            transient=True,
-            refresh_per_second=4,
-            speed_estimate_period=600,
-            disable=not (visible and (console.is_terminal or console.is_jupyter)),
-        )
-        self._tasks: dict[str, progress.TaskID] = {}
-        self._left: dict[str, int] = {}
-
-    def __enter__(self) -> Self:
-        self._bars.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._bars.stop()
-
-    def add(self, name: str, trials: int, caveat: str) -> None:
-        self._tasks[name] = self._bars.add_task(name, total=trials, visible=len(self._tasks) < 8)
-        self._left[name] = trials
-        if caveat and self.visible:
-            say(f"{name}: {caveat}", error=True)
-
-    def advance(self, name: str, trials: int) -> None:
-        if not self._bars.disable:
-            self._left[name] -= trials
-            self._bars.update(self._tasks[name], advance=trials, visible=self._left[name] > 0)
 
 
 def _cell(value: Any) -> Text:

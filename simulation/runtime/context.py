@@ -1,18 +1,20 @@
-"""What a run lends to its agents: shared resources, the manifest, and the budget."""
+"""What a run lends to an agent while it works: shared resources, its record, and the budget."""
 
 import asyncio
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Any, TypeVar
 
-from attrs import Factory, astuple, define
+from attrs import Factory, define, evolve
 
 from agents import AgentStopped, Trial, Usage
-from agents.randomness import PAPER_PHASE_CODES
-from simulation.store import ChainRecord, ConditionRecord, Writer
-from simulation.study.conditions import plain
-from simulation.study.objects import Budget
+from agents.randomness import code_of
+from simulation.runtime.agenda import Member
+from simulation.runtime.budget import Ledger
+from simulation.runtime.stopping import ConditionState
+from simulation.store import CallRecord, Writer
+from simulation.study.values import to_json_value
 
 T = TypeVar("T")
 
@@ -33,83 +35,56 @@ class Resources(AsyncExitStack):
             return self._open[key]
 
 
-@define
-class Ledger:
-    """The run's paid calls so far, over all launches. An open call counts at its expected cost."""
-
-    budget: Budget
-    calls: int = 0
-    cost: float = 0.0
-
-    def book(self, cost: float) -> int:
-        max_calls, max_cost = self.budget.max_calls, self.budget.max_cost
-        if max_calls is not None and self.calls >= max_calls:
-            raise AgentStopped(
-                f"The budget of {max_calls:,} calls is spent. Raise budget.max_calls to go on."
-            )
-        if max_cost is not None and self.cost + cost > max_cost:
-            raise AgentStopped(
-                f"The next call would pass the budget of {max_cost:g}. Raise budget.max_cost to go on."
-            )
-        self.calls += 1
-        self.cost += cost
-        return self.calls
-
-
-@define
+@define(eq=False)
 class RunContext:
-    """One condition's `agents.Context`."""
+    """One member's `agents.Context`. `chain_ids` are its condition's, by vocabulary size and replicate."""
 
-    condition: ConditionRecord
+    member: Member
+    state: ConditionState
     writer: Writer
     ledger: Ledger
     resources: Resources
-    chains: Sequence[ChainRecord] = ()
-    stopping: bool = False
-    _open_calls: dict[int, tuple[tuple[Any, ...], Usage]] = Factory(dict)
-    _chain_ids: dict[tuple[int, int], int] = Factory(
-        lambda self: {(chain.size, chain.replicate): chain.id for chain in self.chains}, takes_self=True
-    )
-
-    @property
-    def has_open_calls(self) -> bool:
-        return bool(self._open_calls)
+    chain_ids: Mapping[tuple[int, int], int] = Factory(dict)
+    open_calls: dict[int, CallRecord] = Factory(dict)
 
     async def share(self, key: Hashable, open: Callable[[], AbstractAsyncContextManager[T]]) -> T:
         return await self.resources.share(key, open)
 
     def record(self, name: str, value: Any) -> None:
-        self.condition.notes[name] = plain(value)
-        self.writer.put("conditions", self.condition.row)
+        record = self.member.record
+        self.member.record = evolve(record, notes=record.notes | {name: to_json_value(value)})
+        self.writer.put("conditions", self.member.record.row)
 
     async def begin_call(self, trial: Trial | None, expected: Usage) -> int:
-        if self.stopping:
+        if self.state.is_stopping:
             raise AgentStopped("The run is stopping.")
-        call = self.ledger.book(self._cost(expected))
-        where: tuple[int | None, ...] = (None,) * 4
+        call = CallRecord(
+            id=self.ledger.book(self._cost(expected)),
+            condition=self.member.record.id,
+            time=time.time(),
+            outcome="open",
+            is_estimated=True,
+            usage=expected,
+        )
         if trial:
-            chain = self._chain_ids.get((trial.place.vocabulary_size, trial.place.replicate))
-            where = (
-                chain,
-                trial.place.generation,
-                list(PAPER_PHASE_CODES).index(trial.phase),
-                trial.position,
-            )
-        head = (call, self.condition.id, *where, time.time())
-        self._open_calls[call] = head, expected
-        self.writer.put("calls", (*head, "open", True, *astuple(expected)))
+            chain = self.chain_ids.get((trial.place.vocabulary_size, trial.place.replicate))
+            generation, phase = trial.place.generation, code_of(trial.phase)
+            call = evolve(call, chain=chain, generation=generation, phase=phase, position=trial.position)
+        self.open_calls[call.id] = call
+        self.writer.put("calls", call.row)
         try:
             await self.writer.durable()
         except BaseException:
-            self.end_call(call, "not-sent", Usage())
+            self.end_call(call.id, "not-sent", Usage())
             raise
-        return call
+        return call.id
 
     def end_call(self, call: int, outcome: str, usage: Usage | None = None) -> None:
-        head, expected = self._open_calls.pop(call)
-        self.ledger.cost += self._cost(usage or expected) - self._cost(expected)
-        self.writer.put("calls", (*head, outcome, usage is None, *astuple(usage or expected)))
+        booked = self.open_calls.pop(call)
+        closed = evolve(booked, outcome=outcome, is_estimated=usage is None, usage=usage or booked.usage)
+        self.ledger.settle(self._cost(booked.usage), self._cost(closed.usage))
+        self.writer.put("calls", closed.row)
 
     def _cost(self, usage: Usage) -> float:
-        prices = self.condition.prices
+        prices = self.member.record.prices
         return prices.cost(usage) if prices else 0.0

@@ -1,214 +1,146 @@
-"""One launch of a run: check everything, run the conditions, and stop without losing an answer."""
+"""One launch of a run: check the study against its folder, prepare the agents, and run what is left."""
 
-import asyncio
-import time
-import traceback
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import structlog
-from filelock import FileLock, Timeout
+from attrs import evolve, frozen
 
-from agents import Agent, AgentStopped, Preflight, VectorAgent
+from agents import Agent, AgentStopped, Preflight
 from domains import InputError
-from simulation.analysis.scorer import Scorer
-from simulation.cli.terminal import Meter
-from simulation.experiment.procedure import Procedure
-from simulation.runtime.context import Ledger, Resources, RunContext
-from simulation.runtime.engine import Transmission
+from simulation.experiment.procedure import procedure_of
+from simulation.runtime.agenda import Assignment, agenda_of
+from simulation.runtime.budget import Ledger
+from simulation.runtime.folder import lock, refuse_namesake
 from simulation.runtime.log import logging_to
-from simulation.runtime.resume import Manifest
-from simulation.store import StoredRun, StoreError, Writer
-from simulation.store.schema import FILE_NAME
-from simulation.study.conditions import Condition, conditions_of
+from simulation.runtime.preparation import check_prices, preflight_of, prepare
+from simulation.runtime.progress import ProgressDisplay
+from simulation.runtime.registration import ScoringRecord, register
+from simulation.runtime.resume import ResumeCheck
+from simulation.runtime.scheduling import Scheduler
+from simulation.runtime.stopping import LaunchState
+from simulation.store import StoredRun, Writer
+from simulation.study.conditions import conditions_of
 from simulation.study.objects import Study
-from simulation.study.plugins import blame
 
 log = structlog.get_logger()
 
-POLL_SECONDS = 0.05
-INTERRUPT_GRACE_SECONDS = 3.0
 
+@frozen
+class LaunchOptions:
+    """The arguments of `simulation.run` that a launch heeds. `output` is None if the user named no folder."""
 
-def check_budget(study: Study, conditions: Sequence[Condition]) -> None:
-    for condition in conditions:
-        if study.budget.max_cost is not None and condition.agent.paid and condition.prices is None:
-            raise InputError(f"budget.max_cost needs prices for the agent {condition.name!r}.")
+    output: str | Path | None
+    agents: Sequence[str]
+    cluster: str | None
+    progress: bool
+    accept_code_change: bool
 
 
 class Launch(ExitStack):
-    """Building one checks the study and locks its folder; leaving it frees the folder."""
+    """Building one checks the study and locks its folder, and leaving it frees the folder."""
 
-    def __init__(
-        self, study: Study, folder: Path, only: Sequence[str], cluster: str | None, progress: bool
-    ) -> None:
+    def __init__(self, study: Study, scoring: ScoringRecord, folder: Path, options: LaunchOptions) -> None:
         super().__init__()
-        self._study, self.folder = study, folder
-        self._procedure = Procedure.of(study)
-        self._conditions = conditions_of(study, self._procedure, only)
-        check_budget(study, self._conditions)
-        self._scorer = Scorer.of_domain(study.domain, study.scoring)
-        self._meter = Meter(progress)
-        self._contexts: list[RunContext] = []
-        self._interrupted: float | None = None
+        self.folder, self.state = folder, LaunchState()
+        self._study, self._scoring = study, scoring
+        self._display = ProgressDisplay(options.progress)
+        self._scheduler: Scheduler | None = None
         self._stand_in: Callable[[Agent, Preflight, int], Agent] | None = None
-        self.failure: InputError | None = None
+        self._procedure = procedure_of(study)
+        conditions = conditions_of(study, options.agents)
+        self._procedure.check_size(len(conditions))
+        check_prices(study, conditions)
         with ExitStack() as stack:
-            stack.enter_context(_lock(folder))
-            self._stored = StoredRun.open(folder, missing_ok=True)
-            self._manifest = Manifest(self._stored, study.domain, self._procedure, self._conditions)
-            if cluster:
+            stack.enter_context(lock(self.folder))
+            self._stored = StoredRun.open(self.folder, missing_ok=True)
+            if not options.output:
+                refuse_namesake(study, self._stored, self.folder)
+            self._check = ResumeCheck(self._stored, options.accept_code_change)
+            self._check.compare_study(self._procedure, study.domain)
+            self._agenda = agenda_of(self._procedure, conditions, self._stored, self._check)
+            if options.cluster:
                 from simulation.runtime.cluster import connect
 
-                self._stand_in = stack.enter_context(connect(cluster))
+                self._stand_in = stack.enter_context(connect(options.cluster))
             self.push(stack.pop_all())
 
-    def interrupt(self) -> None:
-        """Ask for a stop within seconds. Any thread may call this."""
-        self._interrupted = self._interrupted or time.monotonic()
-        self._stop_all()
-
-    def _stop_all(self) -> None:
-        for context in self._contexts:
-            context.stopping = True
-
-    def _fail(self, error: InputError) -> None:
-        self.failure = self.failure or error
-        self._stop_all()
-
     async def run(self) -> None:
-        """Run until all is done or stopped. An error met on the way is left in `failure`."""
-        with logging_to(self.folder / "events.jsonl", echo=self._meter.visible):
-            ready = await self._prepare()
-            if self._interrupted:
+        """Run until all is done or stopped. An error met on the way is left in `state.failure`."""
+        with logging_to(self.folder / "events.jsonl", echo=self._display.is_visible):
+            ready = await self._prepare_all()
+            if self.state.is_interrupted:
                 return
-            writer = Writer(self.folder / FILE_NAME, self._fail)
-            self._manifest.write(writer, self._study, self._scorer)
-            ledger = self._ledger()
-            del self._stored
-            lanes: defaultdict[Hashable, list[tuple[Condition, Agent]]] = defaultdict(list)
-            for condition, agent in ready:
-                lanes[agent.exclusive].append((condition, agent))
-            together = partial(self._run_together, writer, ledger)
-
-            async def in_turn(groups: Sequence[list[tuple[Condition, Agent]]]) -> None:
-                for group in groups:
-                    await together(group)
-
-            log.info("run started", agents=[condition.name for condition, _ in ready])
+            self._scheduler = scheduler = self._open_store()
+            log.info("run started", agents=[assignment.name for assignment in ready])
             try:
-                with self._meter:
-                    await asyncio.gather(together(lanes.pop(None, [])), in_turn(list(lanes.values())))
+                with self._display:
+                    await scheduler.run(ready)
             finally:
-                writer.close()
-            log.info(
-                "run ended", interrupted=bool(self._interrupted), error=self.failure and str(self.failure)
+                scheduler.writer.close()
+            failure = self.state.failure and str(self.state.failure)
+            log.info("run ended", interrupted=self.state.is_interrupted, error=failure)
+
+    @property
+    def calls_in_flight(self) -> int:
+        return self._scheduler.calls_in_flight if self._scheduler else 0
+
+    def interrupt(self) -> None:
+        """Start nothing new, and end once the paid calls in flight are answered. Any thread may call this."""
+        self.state.is_interrupted = True
+        if calls := self.calls_in_flight:
+            self._display.say(
+                f"Stopping. Waiting for the paid calls in flight ({calls:,}), to save their answers. "
+                "Interrupt again to stop at once, and lose them."
             )
 
-    def _ledger(self) -> Ledger:
-        """What earlier launches spent, at today's prices."""
-        ledger = Ledger(self._study.budget)
-        for old, outcomes, usage in self._stored.spending():
-            prices = self._manifest.records.get(old.name, old).prices
-            ledger.calls += sum(outcomes.values())
-            ledger.cost += prices.cost(usage) if prices else 0.0
-        return ledger
+    def abandon(self) -> None:
+        """Save what has been answered, and wait for nothing. Any thread may call this."""
+        self.state.is_interrupted = self.state.is_abandoned = True
+        if self._scheduler:
+            self._scheduler.writer.close()
 
-    async def _prepare(self) -> list[tuple[Condition, Agent]]:
-        """The conditions that have work and can do it, each with the agent that is to answer for it."""
+    async def _prepare_all(self) -> list[Assignment]:
+        """The conditions that have work and can do it."""
         ready, reasons = [], []
-        for condition in self._conditions:
-            agent, record = condition.agent, self._manifest.records[condition.name]
-            chains = self._manifest.unfinished[condition.name]
-            if not chains or self._interrupted:
+        for assignment in self._agenda:
+            if not assignment.open_chains or self.state.is_interrupted:
                 continue
-            preflight = condition.preflight(self._procedure, recorded=record.facts | record.notes)
             try:
-                self._manifest.settle(condition.name, await condition.prepare(preflight))
+                await self._prepare(assignment)
             except AgentStopped as reason:
-                record.stopped = str(reason)
-                reasons.append(f"{condition.name}: {reason}")
+                assignment.own.record = evolve(assignment.own.record, stopped=str(reason))
+                reasons.append(f"{assignment.name}: {reason}")
                 continue
-            if self._stand_in and not (agent.paid or isinstance(agent, VectorAgent)):
-                preflight.recorded = record.facts | record.notes
-                agent = self._stand_in(agent, preflight, len(chains))
-            ready.append((condition, agent))
-            trials = self._procedure.trials
-            left = sum(
-                (c.generations - done.generation) * trials(c.size) - done.answered for c, done in chains
-            )
-            self._meter.add(condition.name, left, condition.agent.caveat)
-        if len(reasons) == len(self._conditions):
+            ready.append(assignment)
+            left = sum(chain.record.trials - chain.answered for chain in assignment.open_chains)
+            self._display.add(assignment.name, left)
+        if len(reasons) == len(self._agenda):
             raise InputError("\n".join(reasons))
         return ready
 
-    async def _run_together(
-        self, writer: Writer, ledger: Ledger, group: Sequence[tuple[Condition, Agent]]
-    ) -> None:
-        async with Resources() as resources:
-            runs = []
-            for condition, agent in group:
-                chains = self._manifest.unfinished[condition.name]
-                record = self._manifest.records[condition.name]
-                context = RunContext(record, writer, ledger, resources, [chain for chain, _ in chains])
-                self._contexts.append(context)
-                halt, advance = (
-                    partial(self._halt, condition, context),
-                    partial(self._meter.advance, condition.name),
-                )
-                runs.append(Transmission(self._procedure, condition, agent, context, chains, halt, advance))
-            if not (self._interrupted or self.failure):
-                await asyncio.gather(*map(self._supervise, runs))
+    async def _prepare(self, assignment: Assignment) -> None:
+        for member in assignment.members:
+            agent, record = member.condition.agent, member.record
+            preflight = preflight_of(member.condition, self._procedure, recorded=record.facts | record.notes)
+            member.record = self._check.compare_facts(record, await prepare(member.condition, preflight))
+            if self._stand_in and agent.suits_cluster:
+                preflight.recorded = member.record.facts | record.notes
+                member.agent = self._stand_in(agent, preflight, len(assignment.open_chains))
+            if agent.caveat:
+                self._display.say(f"{record.name}: {agent.caveat}")
 
-    def _halt(self, condition: Condition, context: RunContext, error: Exception) -> None:
-        """A stopped agent stops its own chains; any other error stops the run."""
-        if not isinstance(error, AgentStopped | InputError):
-            error = blame(error, type(condition.agent))
-            log.error("agent failed", traceback="".join(traceback.format_exception(error)))
-        if isinstance(error, InputError):
-            named = InputError(f"{condition.name}: {error}")
-            named.__cause__ = error.__cause__
-            self._fail(error if isinstance(error, StoreError) else named)
-        elif context.stopping:
-            return
-        context.stopping = True
-        if not context.condition.stopped:
-            context.condition.stopped = str(error)
-            context.writer.put("conditions", context.condition.row)
-            log.error("agent stopped", reason=str(error))
-
-    async def _supervise(self, transmission: Transmission) -> None:
-        """Run a condition. Once it is to stop, wait for the calls that are paid for, then cancel the rest."""
-        context = transmission.context
-
-        async def work() -> None:
-            structlog.contextvars.bind_contextvars(agent=transmission.condition.name)
-            try:
-                async with transmission.agent.running(context):
-                    await transmission.run()
-            except Exception as error:
-                transmission.halt(error)
-
-        task = asyncio.create_task(work())
-        while not task.done():
-            await asyncio.wait([task], timeout=POLL_SECONDS)
-            out_of_time = self._interrupted and time.monotonic() - self._interrupted > INTERRUPT_GRACE_SECONDS
-            if context.stopping and (out_of_time or not context.has_open_calls):
-                task.cancel()
-                await asyncio.wait([task])
-
-
-def _lock(folder: Path) -> Any:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        return FileLock(folder / "run.lock", thread_local=False).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another process is running in {folder}. `status` can read it meanwhile.") from None
-    except OSError as error:
-        raise InputError(
-            f"Cannot write in {folder}: {error.strerror}. Choose another output folder."
-        ) from error
+    def _open_store(self) -> Scheduler:
+        """Commit this launch's records as one, and start the writer."""
+        stored, study = self._stored, self._study
+        records = {member.record.id: member.record for each in self._agenda for member in each.members}
+        ledger = Ledger.of(study.budget, stored, records)
+        writer = Writer(self.folder, self.state.fail)
+        register(writer, stored, study, self._procedure, self._agenda, self._scoring, self.folder)
+        unanswered = [
+            c.id for c in stored.chains if not self._check.has_answers(stored.conditions[c.condition])
+        ]
+        writer.start(discard=unanswered)
+        del self._stored, self._check  # the copy of the store is as large as the run
+        return Scheduler(self._procedure, self.state, writer, ledger, self._display)

@@ -1,170 +1,174 @@
-"""Join a study to what its folder already holds: refuse changes that affect answers, and add the rest."""
+"""Joining a study to what its folder holds: changes that affect answers are refused, and the rest added."""
 
-import platform
-from collections.abc import Iterator, Mapping, Sequence
+import json
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
-from importlib.metadata import PackageNotFoundError, version
-from itertools import count, product
+from itertools import count
 from typing import Any
 
 from attrs import asdict, evolve
 
-from agents import LanguageAgent
-from domains import Domain, InputError, Picture, Transform
-from simulation.analysis.scorer import Scorer
+from agents.arguments import keyword_arguments
+from domains import Domain, InputError, Transform
 from simulation.experiment.procedure import Procedure
-from simulation.store import ChainRecord, ConditionRecord, Progress, StoredRun, Writer
-from simulation.store.schema import to_json
-from simulation.study.conditions import Condition, plain
-from simulation.study.objects import Study
+from simulation.store import ConditionRecord, StoredRun
+from simulation.study.conditions import Condition
+from simulation.study.values import to_json_value
 
-PACKAGES = ("iicll", "numpy", "scipy", "torch", "transformers", "google-genai", "ray")
-ELSEWHERE = "use another output folder"
+USE_ANOTHER_FOLDER = "use another output folder"
+USE_ANOTHER_NAME = "give the agent a new name to start afresh beside the old"
 
 
-def _changes(old: Any, new: Any, name: str = "") -> Iterator[str]:
+def _differences(old: Any, new: Any, name: str = "") -> Iterator[str]:
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         for key in {**old, **new}:
-            yield from _changes(old.get(key), new.get(key), f"{name}.{key}" if name else key)
+            yield from _differences(old.get(key), new.get(key), f"{name}.{key}" if name else key)
     elif old != new:
-        yield f"  {name}: {old!r} -> {new!r}"
+        yield f"  {name.removeprefix('settings.')}: {old!r} -> {new!r}"
 
 
-def _refuse_changes(what: str, old: Mapping[str, Any], new: Mapping[str, Any], remedy: str) -> None:
-    if changes := "\n".join(_changes(old, new)):
+def _refuse_differences(what: str, old: Mapping[str, Any], new: Mapping[str, Any], remedy: str) -> None:
+    if lines := "\n".join(_differences(old, new)):
         raise InputError(
-            f"This run holds answers from {what} as it was, so these changes are refused:\n{changes}\n"
+            f"This run holds answers from {what} as it was, so these changes are refused:\n{lines}\n"
             f"Change them back, or {remedy}."
         )
 
 
-class Manifest:
-    """The records that one launch works on. Until a condition has an answer, nothing about it is binding."""
+def _recognition_key(base: str, swept: Mapping[str, Any]) -> tuple[str, frozenset[tuple[str, Any]]]:
+    """A condition is recognised by its agent's name and its swept values, in whatever order they come."""
+    values = dict(swept)
+    for key, value in swept.items():
+        if isinstance(value, str) and value.startswith("{"):
+            with suppress(ValueError):
+                values[key] = json.dumps(json.loads(value), sort_keys=True)
+    return base, frozenset(values.items())
 
-    def __init__(
-        self, stored: StoredRun, domain: Domain, procedure: Procedure, conditions: Sequence[Condition]
-    ) -> None:
-        self._stored, self._procedure, self._conditions = stored, procedure, conditions
-        progress = stored.progress
-        self._answered = {
-            c.condition for c in stored.chains if progress[c.id].generation or progress[c.id].answered
-        }
-        if self._answered:
-            _refuse_changes("the study", stored.settings["procedure"], procedure.identity, ELSEWHERE)
-        self._check_stimuli(domain)
-        by_name = {record.name: record for record in stored.conditions.values()}
-        new_ids = count(max(stored.conditions, default=0) + 1)
-        self.records = {c.name: self._record(c, by_name.get(c.name), new_ids) for c in conditions}
-        kept = {(c.condition, c.size, c.replicate): c for c in stored.chains if c.condition in self._answered}
-        new_ids = count(max((chain.id for chain in stored.chains), default=0) + 1)
-        self._chains: list[ChainRecord] = []
-        self.unfinished: dict[str, list[tuple[ChainRecord, Progress]]] = {name: [] for name in self.records}
-        sizes, replicates = procedure.vocabulary_sizes, range(procedure.replicates)
-        for (name, record), size, replicate in product(self.records.items(), sizes, replicates):
-            chain = kept.get((record.id, size, replicate))
-            done = progress[chain.id] if chain else Progress(0, [], [])
-            ended = chain is not None and stored.ended_on_collapse(chain)
-            chain = chain or ChainRecord(
-                next(new_ids), record.id, replicate, procedure.labels(size, replicate), 0
-            )
-            chain.generations, chain.stopped = max(procedure.generations, done.generation), None
-            self._chains.append(chain)
-            if done.generation < chain.generations and not ended:
-                self.unfinished[name].append((chain, done))
 
-    def _check_stimuli(self, domain: Domain) -> None:
-        """A run has one domain, which must still present what each stored agent saw."""
+class ResumeCheck:
+    """Compares a study with a stored run. Until a condition has an answer, nothing about it is binding."""
+
+    def __init__(self, stored: StoredRun, accept_code_change: bool) -> None:
+        self._stored, self._accepts_code_change = stored, accept_code_change
+        self._answers: dict[int, int] = {}
+        for chain in stored.chains:
+            if answers := stored.answered[chain.id]:
+                self._answers[chain.condition] = self._answers.get(chain.condition, 0) + answers
+        self._by_key = {_recognition_key(r.base, r.swept): r for r in stored.conditions.values()}
+        self._new_ids = count(max(stored.conditions, default=0) + 1)
+
+    def has_answers(self, record: ConditionRecord) -> bool:
+        return (record.member_of or record.id) in self._answers
+
+    def compare_study(self, procedure: Procedure, domain: Domain) -> None:
+        """Refuse a change to what all the conditions of a run share."""
+        if not self._answers:
+            return
+        old, new = self._stored.settings["procedure"], procedure.identity
+        # A setting that is swept, now or before, is missing from one side. Each condition answers for it.
+        shared = old.keys() & new.keys()
+        old, new = ({key: value for key, value in side.items() if key in shared} for side in (old, new))
+        _refuse_differences("the study", old, new, USE_ANOTHER_FOLDER)
         present = cache(domain.stimuli)
-        for record in map(self._stored.conditions.__getitem__, self._answered):
+        for record in filter(self.has_answers, self._stored.conditions.values()):
             show, transform, seen = (record.identity[key] for key in ("show", "transform", "stimuli"))
             stimuli = present(show, transform and Transform(**transform))
-            now = {"stimuli": {aspect: stimuli.digest(aspect) for aspect in seen}}
-            _refuse_changes("the domain", {"stimuli": seen}, now, ELSEWHERE)
+            now = {aspect: stimuli.digest(aspect) for aspect in seen}
+            _refuse_differences("the domain", {"stimuli": seen}, {"stimuli": now}, USE_ANOTHER_FOLDER)
 
-    def _record(
-        self, condition: Condition, old: ConditionRecord | None, new_ids: Iterator[int]
-    ) -> ConditionRecord:
-        agent = condition.agent
-        settings = agent.settings()
-        free = {name: settings[name] for name in agent.free_settings if name in settings}
-        record = ConditionRecord(
-            id=old.id if old else next(new_ids),
-            name=condition.name,
-            identity=condition.identity,
-            free=plain(free | {"prices": condition.prices}),
-            tags=dict(condition.tags),
-            wording=asdict(agent.wording) if isinstance(agent, LanguageAgent) else None,
-            caveat=agent.caveat,
+    def compare(self, condition: Condition) -> tuple[Condition, ConditionRecord]:
+        """The condition as it is to run, and its record. A change that affects its answers is refused."""
+        old = self._by_key.get(_recognition_key(condition.base, condition.swept))
+        if old is None or not self.has_answers(old):
+            return condition, record_of(condition, old.id if old else next(self._new_ids))
+        if old.wording:
+            condition = condition.with_prompt_version(old.wording.version)
+        new = evolve(record_of(condition, old.id), name=old.name, swept=old.swept)
+        is_edited = old.code is not None and new.code is not None and old.code != new.code
+        _refuse_differences(
+            f"the agent {old.name!r}",
+            asdict(old.design) | self._identity_today(old, condition, is_edited),
+            asdict(new.design) | new.identity,
+            USE_ANOTHER_NAME,
         )
-        if old is None or old.id not in self._answered:
-            return record
-        # Writing out the commit or the dtype that was found for a setting changes nothing.
-        pinned = {
-            name: v
-            for name, v in old.facts.items()
-            if name in old.identity and record.identity.get(name) == v
+        changes = [*old.code_changes, self._code_change(old)] if is_edited else old.code_changes
+        # What was written out in place of a fact is not kept, so that it may be left out again.
+        settings = new.identity["settings"] | {
+            name: value for name, value in old.identity["settings"].items() if name in old.facts
         }
+        identity = new.identity | {"settings": settings}
+        return condition, evolve(
+            new, identity=identity, code_changes=changes, facts=old.facts, notes=old.notes
+        )
+
+    def _identity_today(self, old: ConditionRecord, condition: Condition, is_edited: bool) -> dict[str, Any]:
+        """A stored identity as this release would state it, with the differences that change nothing."""
+        agent, now = condition.agent, condition.identity["settings"]
+        settings = to_json_value(agent.stated_identity.added) | old.identity["settings"]
+        for name, found in old.facts.items():
+            if name in settings and now.get(name) == found:  # such as a commit that has been written out
+                settings[name] = found
+        if is_edited or (old.code is None and condition.code and self._accepts_code_change):
+            # New code may bring arguments and drop them, but those that stay still bind.
+            settings = {name: settings.get(name, value) for name, value in now.items()}
+        if old.code is None and condition.code:
+            # Format 1 knew less of a plug-in: only the arguments of its own constructor, and a folder's name.
+            for name, value in now.items():
+                is_unrecorded = name not in settings and name not in keyword_arguments(agent)
+                if is_unrecorded or _without_contents(value) == settings.get(name):
+                    settings[name] = value
+        identity = old.identity | {"settings": settings, "wording": to_json_value(old.wording)}
         if "shown" not in agent.perceives:
-            pinned["show"] = condition.show
-        self._refuse(old.name, old.identity | pinned, record.identity)
-        return evolve(record, identity=old.identity, facts=old.facts, notes=old.notes)
+            identity["show"] = condition.show
+        return identity
 
-    def settle(self, name: str, facts: Mapping[str, Any]) -> None:
-        """Take the facts that an agent's `prepare` found."""
-        record = self.records[name]
-        if record.id in self._answered:
-            self._refuse(name, record.facts, plain(facts))
-        record.facts = plain(facts)
-
-    @staticmethod
-    def _refuse(name: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
-        remedy = "give the agent a new name to start afresh beside the old"
-        _refuse_changes(f"the agent {name!r}", old, new, remedy)
-
-    def write(self, writer: Writer, study: Study, scorer: Scorer) -> None:
-        """Commit all the records as one, and start the writer."""
-        procedure = self._procedure
-        writer.put("settings", ("procedure", to_json(procedure.identity)))
-        writer.put("settings", ("scoring", to_json(scorer.settings)))
-        for snapshot in scorer.snapshots():
-            writer.put("snapshots", snapshot)
-        launch = {
-            "time": datetime.now(UTC).isoformat(timespec="seconds"),
-            "study": study.name,
-            "agents": list(self.records),
-            "vocabulary_sizes": procedure.vocabulary_sizes,
-            "replicates": procedure.replicates,
-            "generations": procedure.generations,
-            "budget": asdict(study.budget),
-            "platform": f"{platform.system()} {platform.machine()}",
-            "versions": _versions(),
+    def _code_change(self, old: ConditionRecord) -> dict[str, Any]:
+        if not self._accepts_code_change:
+            raise InputError(
+                f"The code of the agent {old.name!r} ({old.identity['kind']}) has changed since it gave its "
+                f"stored answers, so its chains would mix two learners. Either {USE_ANOTHER_NAME} or, if the "
+                "stored answers still hold, run with --accept-code-change (in Python, "
+                "accept_code_change=True). The run then records the change."
+            )
+        time = datetime.now(UTC).isoformat(timespec="seconds")
+        return {
+            "time": time,
+            "answers_before": self._answers[old.member_of or old.id],
+            "code_before": old.code,
         }
-        writer.put("launches", (len(self._stored.launches) + 1, to_json(launch)))
-        displays = {
-            c.stimuli.digest("shown"): c.stimuli.shown
-            for c in self._conditions
-            if self.records[c.name].wording
-        }
-        for digest in displays.keys() - self._stored.displays:
-            for index, shown in enumerate(displays[digest]):
-                cells = (
-                    (None, shown.data, shown.mime_type) if isinstance(shown, Picture) else (shown, None, None)
-                )
-                writer.put("displays", (digest, index, *cells))
-        for record in self.records.values():
-            writer.put("conditions", record.row)
-        for chain in self._chains:
-            writer.put("chains", chain.row)
-        writer.start(
-            discard=[chain.id for chain in self._stored.chains if chain.condition not in self._answered]
-        )
+
+    def compare_facts(self, record: ConditionRecord, facts: Mapping[str, Any]) -> ConditionRecord:
+        """The record with the facts that its agent's `prepare` has found, unless they contradict it."""
+        found = to_json_value(facts)
+        if self.has_answers(record):
+            _refuse_differences(f"the agent {record.name!r}", record.facts, found, USE_ANOTHER_NAME)
+        return evolve(record, facts=found)
 
 
-def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
-    for package in PACKAGES:
-        with suppress(PackageNotFoundError):
-            versions[package] = version(package)
-    return versions
+def _without_contents(value: Any) -> Any:
+    """A setting with each folder in it reduced to its name."""
+    if isinstance(value, dict) and value.keys() == {"folder", "contents"}:
+        return value["folder"]
+    if isinstance(value, dict):
+        return {key: _without_contents(item) for key, item in value.items()}
+    return [_without_contents(item) for item in value] if isinstance(value, list) else value
+
+
+def record_of(condition: Condition, id_: int) -> ConditionRecord:
+    """The record of a condition that has not answered yet."""
+    return ConditionRecord(
+        id=id_,
+        name=condition.name,
+        base=condition.base,
+        swept=dict(condition.swept),
+        design=condition.design,
+        identity=condition.identity,
+        code=condition.code,
+        free=condition.free_settings,
+        tags=condition.tags,
+        description=condition.agent.describe(),
+        reads_history=condition.agent.reads_history,
+        caveat=condition.agent.caveat,
+    )

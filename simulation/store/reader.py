@@ -3,68 +3,89 @@
 import json
 import sqlite3
 import weakref
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from attrs import frozen
 
 from agents import Usage
 from agents.randomness import PAPER_PHASE_CODES
-from domains import Geometry, Picture
-from domains.stimuli import Integers
-from simulation.experiment.procedure import has_collapsed
-from simulation.store.records import ChainRecord, ConditionRecord
+from domains import Description, Geometry, Picture
+from domains.stimuli import Floats
+from simulation.experiment.procedure import ends_on_collapse
+from simulation.store.migrations import migrate
+from simulation.store.records import (
+    AnswerDetails,
+    ChainRecord,
+    ConditionRecord,
+    PhaseRecord,
+    Progress,
+    read_description,
+)
 from simulation.store.schema import (
     APPLICATION_ID,
     FILE_NAME,
     FORMAT_VERSION,
     INDEX,
-    TABLES,
+    PENDING_FILE_NAME,
+    Rows,
     StoreError,
+    all_rows,
+    create_tables,
+    format_of,
     from_npz,
+    insert_rows,
+    miscounted_tables,
+    unpack,
 )
 
-START, TRAINING, COMPREHENSION, PRODUCTION = range(len(list(PAPER_PHASE_CODES)))
+START, TRAINING, COMPREHENSION, PRODUCTION = PAPER_PHASE_CODES.values()
+LOCK_WAIT_SECONDS = 60
 
 
-@frozen(eq=False)
-class PhaseRecord:
-    """The answered part of one phase: `positions`, `stimuli` and `words`, each (m,)."""
-
-    generation: int
-    phase: int
-    positions: Integers
-    stimuli: Integers
-    words: Integers
-
-    def system(self) -> Integers:
-        """The word of each stimulus (n,), for a complete start or production phase."""
-        system = np.empty_like(self.words)
-        system[self.stimuli] = self.words
-        return system
+def pending_rows(folder: Path) -> Rows:
+    """The rows that a launch had to set aside, because another program's query locked the store."""
+    path = (folder / PENDING_FILE_NAME).resolve()
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", LOCK_WAIT_SECONDS, uri=True)) as db:
+            return all_rows(db)
+    except sqlite3.OperationalError:
+        if path.exists():
+            raise
+        return {}
 
 
-@frozen(eq=False)
-class Progress:
-    """How far a chain is: its last complete generation, its last two systems, and the answers since."""
-
-    generation: int
-    systems: list[Integers]
-    partial: list[PhaseRecord]
-
-    @property
-    def answered(self) -> int:
-        """Answers in the unfinished generation."""
-        return sum(len(record.words) for record in self.partial if record.phase >= COMPREHENSION)
-
-
-def _indices(blob: bytes) -> Integers:
-    return np.frombuffer(blob, INDEX)
+def _copy_into_memory(folder: Path) -> sqlite3.Connection:
+    """The store in the present format, with its pending rows. The files are left as they are."""
+    path = folder / FILE_NAME
+    copy = sqlite3.connect(":memory:", check_same_thread=False)
+    pending: Rows = {}
+    if path.exists():
+        # In this order no row is missed if a running launch moves its pending rows into the store meanwhile.
+        pending = pending_rows(folder)
+        with closing(sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS)) as db:
+            db.backup(copy)
+    if not copy.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+        create_tables(copy)
+    if copy.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise StoreError(f"{path} is not an iicll run.")
+    if (version := format_of(copy)) > FORMAT_VERSION:
+        raise StoreError(
+            f"{path} has format {version}, and this iicll reads up to {FORMAT_VERSION}. Upgrade it."
+        )
+    # The full check compares each table with its index, which a copy of a changing file can set at odds.
+    if (verdict := copy.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise sqlite3.DatabaseError(" ".join(verdict.split()))
+    migrate(copy)
+    if tables := miscounted_tables(copy):
+        raise sqlite3.DatabaseError(f"rows of `{tables[0]}` are missing or out of place")
+    with copy:
+        insert_rows(copy, pending)
+    return copy
 
 
 class StoredRun:
@@ -76,41 +97,31 @@ class StoredRun:
         self.settings: dict[str, Any] = {n: json.loads(j) for n, j in db.execute("SELECT * FROM settings")}
         self.launches = [json.loads(text) for (text,) in db.execute("SELECT json FROM launches")]
         self.conditions = {
-            id_: ConditionRecord(**json.loads(text)) for id_, text in db.execute("SELECT * FROM conditions")
+            row[0]: ConditionRecord.from_row(row) for row in db.execute("SELECT * FROM conditions")
         }
-        self.chains = [
-            ChainRecord(id_, condition, replicate, tuple(json.loads(labels)), generations, stopped)
-            for id_, condition, replicate, labels, generations, stopped in db.execute("SELECT * FROM chains")
-        ]
+        self.chains = [ChainRecord.from_row(row) for row in db.execute("SELECT * FROM chains")]
         self.chains.sort(key=lambda chain: (chain.condition, chain.size, chain.replicate))
 
     @classmethod
     def open(cls, folder: Path, missing_ok: bool = False) -> Self:
-        path = folder / FILE_NAME
-        copy = sqlite3.connect(":memory:", check_same_thread=False)
         try:
-            if path.exists():
-                with closing(sqlite3.connect(path, timeout=60)) as db:
-                    db.backup(copy)
-            if not copy.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-                copy.executescript(TABLES)
-            if copy.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-                raise StoreError(f"{path} is not an iicll run.")
-            if (version := copy.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
-                raise StoreError(
-                    f"{path} has format {version}, and this iicll reads up to {FORMAT_VERSION}. Upgrade it."
-                )
-            if (verdict := copy.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                raise sqlite3.DatabaseError(" ".join(verdict.split()))
-            run = cls(copy)
+            run = cls(_copy_into_memory(folder))
+            run._check_for_gaps()
         except (sqlite3.Error, json.JSONDecodeError) as error:
             raise StoreError(
-                f"{path} is damaged or unreadable ({error}), and has been left as it is. Restore a copy, "
-                "try the `.recover` command of sqlite3 on one, or choose another output folder."
+                f"{folder / FILE_NAME} is damaged or unreadable ({error}), and has been left as it is. If it "
+                "was copied during a run, copy it again with `merge RUN --output COPY`, which is safe then. "
+                "docs/store.md says how to save what is left."
             ) from error
         if not run.chains and not missing_ok:
             raise StoreError(f"{folder} holds no run: there is no {FILE_NAME} with a chain in it.")
         return run
+
+    def _check_for_gaps(self) -> None:
+        query = f"""SELECT chain FROM phases WHERE phase = {PRODUCTION} GROUP BY chain
+            HAVING count(*) != max(generation) OR chain NOT IN (SELECT id FROM chains)"""
+        if gap := self.db.execute(query).fetchone():
+            raise sqlite3.DatabaseError(f"chain {gap[0]} lacks some of its rows")
 
     def snapshot(self, name: str) -> dict[str, Any]:
         return from_npz(self.db.execute("SELECT npz FROM snapshots WHERE name = ?", [name]).fetchone()[0])
@@ -118,6 +129,29 @@ class StoredRun:
     @cached_property
     def geometry(self) -> Geometry:
         return Geometry(**self.snapshot("geometry"))
+
+    @property
+    def domain_description(self) -> Description:
+        return read_description(self.settings["domain"])
+
+    @cached_property
+    def phase_names(self) -> dict[int, str]:
+        """By code. The store lists its own phases, so it can be read without their code."""
+        return {phase["code"]: name for name, phase in self.settings.get("phases", {}).items()}
+
+    @cached_property
+    def _phase_orders(self) -> dict[int, dict[int, int]]:
+        """For each condition, the place of each phase's code within a generation."""
+        codes = {name: code for code, name in self.phase_names.items()}
+        return {
+            id_: {codes[name]: place for place, name in enumerate(["start", *condition.design.phases])}
+            for id_, condition in self.conditions.items()
+        }
+
+    def members(self, condition: ConditionRecord) -> list[ConditionRecord]:
+        """The records whose agents answer in a condition's chains: its own, unless it is mixed."""
+        ids = dict.fromkeys([*condition.learners, *condition.partners]) or [condition.id]
+        return [self.conditions[id_] for id_ in ids]
 
     @property
     def displays(self) -> set[str]:
@@ -130,48 +164,85 @@ class StoredRun:
         rows = self.db.execute(query, [condition.identity["stimuli"]["shown"]])
         return [text if image is None else Picture(partial(bytes, image), mime) for text, image, mime in rows]
 
+    def features(self, condition: ConditionRecord) -> Floats | None:
+        """The numbers (n, f) that an agent was given, if they are stored. Format 1 did not store them."""
+        with suppress(KeyError, TypeError):
+            return self.snapshot(f"features {condition.identity['stimuli']['features']}")["features"]
+        return None
+
     def phases(self, chain: ChainRecord, since: int = 0) -> list[PhaseRecord]:
-        """A chain's phases in order, from generation `since`. The last may be incomplete."""
+        """A chain's phases in order, from generation `since`. Those of its last may be incomplete."""
+        order = self._phase_orders[chain.condition]
         query = "SELECT generation, phase, stimuli, words FROM phases WHERE chain = ? AND generation >= ?"
-        records = [
-            PhaseRecord(generation, phase, np.arange(len(words) // 2), _indices(stimuli), _indices(words))
-            for generation, phase, stimuli, words in self.db.execute(
-                f"{query} ORDER BY 1, 2", [chain.id, since]
+        records = {}
+        for generation, phase, stimuli, words in self.db.execute(query, [chain.id, since]):
+            positions = np.arange(len(words) // INDEX.itemsize)
+            records[generation, order[phase]] = PhaseRecord(
+                generation, phase, positions, unpack(stimuli), unpack(words)
             )
-        ]
-        last = (records[-1].generation, records[-1].phase) if records else (since, -1)
-        query = (
-            "SELECT generation, phase, position, stimulus, word FROM answers "
-            "WHERE chain = ? AND (generation, phase) > (?, ?) ORDER BY 1, 2, 3"
-        )
-        if loose := self.db.execute(query, [chain.id, *last]).fetchall():
-            records.append(PhaseRecord(loose[0][0], loose[0][1], *np.array(loose).T[2:]))
-        return records
+        # A phase gets its row when it is complete. Until then, only its single answers are stored.
+        query = """SELECT generation, phase, position, stimulus, word FROM answers
+            WHERE chain = ? AND generation > ? ORDER BY 1, 2, 3"""
+        loose = defaultdict(list)
+        for generation, phase, *answer in self.db.execute(query, [chain.id, self._completed[chain.id]]):
+            if (generation, order[phase]) not in records:
+                loose[generation, phase].append(answer)
+        for (generation, phase), answers in loose.items():
+            records[generation, order[phase]] = PhaseRecord(generation, phase, *np.array(answers).T)
+        return [records[key] for key in sorted(records)]
+
+    @cached_property
+    def _completed(self) -> dict[int, int]:
+        """By chain id, the last generation whose last phase is complete."""
+        query = "SELECT chain, phase, max(generation) FROM phases GROUP BY chain, phase"
+        latest = {(chain, phase): generation for chain, phase, generation in self.db.execute(query)}
+        last_phases = {id_: list(order)[-1] for id_, order in self._phase_orders.items()}
+        return {chain.id: latest.get((chain.id, last_phases[chain.condition]), 0) for chain in self.chains}
 
     @cached_property
     def progress(self) -> dict[int, Progress]:
         """By chain id."""
-        query = f"SELECT chain, max(generation) FROM phases WHERE phase = {PRODUCTION} GROUP BY chain"
-        complete = dict(self.db.execute(query))
         progress = {}
         for chain in self.chains:
-            done = complete.get(chain.id, 0)
+            done = self._completed[chain.id]
             records = self.phases(chain, since=done - 1)
             systems = [r.system() for r in records if r.generation <= done and r.phase in (START, PRODUCTION)]
             progress[chain.id] = Progress(done, systems, [r for r in records if r.generation > done])
         return progress
 
+    @cached_property
+    def answered(self) -> Counter[int]:
+        """By chain id, the number of stored answers."""
+        asked = [phase["code"] for phase in self.settings.get("phases", {}).values() if phase["asks"]]
+        query = f"""SELECT chain, generation, sum(length(words)) / {INDEX.itemsize} FROM phases
+            WHERE phase IN ({",".join("?" * len(asked))}) GROUP BY 1, 2"""
+        counts: Counter[int] = Counter()
+        for chain, generation, count in self.db.execute(query, asked):
+            if generation <= self._completed.get(chain, 0):
+                counts[chain] += count
+        for chain, progress in self.progress.items():
+            counts[chain] += sum(len(record.words) for record in progress.partial if record.phase in asked)
+        return counts
+
     def ended_on_collapse(self, chain: ChainRecord) -> bool:
         stops = self.settings["procedure"]["stop_on_collapse"]
-        return stops and has_collapsed(self.progress[chain.id].systems)
+        return stops and ends_on_collapse(self.progress[chain.id].systems)
 
     def is_finished(self, chain: ChainRecord) -> bool:
         return self.progress[chain.id].generation >= chain.generations or self.ended_on_collapse(chain)
 
-    def details(self, chain: ChainRecord) -> dict[tuple[int, int, int], tuple[str | None, str | None]]:
-        """Each answer's log-probabilities (JSON) and served model, by generation, phase and position."""
-        query = "SELECT generation, phase, position, log_probs, model_version FROM answers WHERE chain = ?"
-        return {row[:3]: row[3:] for row in self.db.execute(query, [chain.id])}
+    def details(self, chain: ChainRecord, since: int = 0) -> dict[tuple[int, int, int], AnswerDetails]:
+        """What came with each answer that was stored singly, by generation, phase code and position."""
+        query = """SELECT generation, phase, position, log_probs, model_version, probabilities FROM answers
+            WHERE chain = ? AND generation >= ?"""
+        return {
+            (generation, phase, position): AnswerDetails(
+                log_probs and json.loads(log_probs), version, probabilities and json.loads(probabilities)
+            )
+            for generation, phase, position, log_probs, version, probabilities in self.db.execute(
+                query, [chain.id, since]
+            )
+        }
 
     def spending(self) -> Iterator[tuple[ConditionRecord, dict[str, int], Usage]]:
         """Each paid condition, with its count of calls by outcome and its total usage."""

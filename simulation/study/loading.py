@@ -1,33 +1,28 @@
-"""Study files."""
+"""Reading a study file into the objects that a script would build."""
 
+import inspect
 import tomllib
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import agents
-import domains
-from agents import Agent, SlidingWindow
+from attrs import evolve
+
+from agents import BUILT_IN_AGENTS, Agent, SlidingWindow
 from agents.interface import COMMON_SETTINGS
-from domains import Domain, InputError
+from domains import BUILT_IN_DOMAINS, Domain, InputError, TableDomain
 from domains.errors import unknown
 from domains.sheets import read_text
-from simulation.study.conditions import SECRET
+from simulation.study.blame import blaming
+from simulation.study.conditions import check_interface
 from simulation.study.objects import Scoring, Study, Sweep
-from simulation.study.plugins import blaming, load_class
-from simulation.study.settings import build, convert, parameters
+from simulation.study.plugins import load_class
+from simulation.study.settings import build, checked_arguments, convert, naming_table, parameters
+from simulation.study.values import SECRET
 
 T = TypeVar("T")
 
-DOMAINS = {"wcs": "WCSColors", "shepard": "ShepardCircles", "table": "TableDomain"}
-AGENTS = {
-    "nearest-neighbor": "NearestNeighborAgent",
-    "exemplar": "ExemplarAgent",
-    "prototype": "PrototypeAgent",
-    "logprob": "LogProbAgent",
-    "gemini": "GeminiAgent",
-    "openai": "OpenAIAgent",
-}
+DOMAINS: dict[str, type[Domain]] = {**BUILT_IN_DOMAINS, "table": TableDomain}
 MEMORY_KEYS = ("window", "stride")
 
 
@@ -37,7 +32,13 @@ def load_study(path: str | Path) -> Study:
     domain = _domain(tables.pop("domain", {}), folder)
     entries = convert(tables.pop("agents", {}), dict[str, dict[str, Any]], "agents", folder)
     learners = {name: _agents(table, f"agents.{name}", folder) for name, table in entries.items()}
-    return build(Study, {"name": Path(path).stem} | tables, "", folder, domain=domain, agents=learners)
+    known: dict[str, Any] = {
+        "name": Path(path).stem,
+        "file": Path(path).resolve(),
+        "domain": domain,
+        "agents": learners,
+    }
+    return build(Study, tables, "", folder, **known)
 
 
 def as_study(source: Study | str | Path) -> Study:
@@ -63,14 +64,14 @@ def _read(path: Path) -> tuple[dict[str, Any], Path]:
         raise InputError(
             f"{path} is not valid TOML: {error}. Text goes in quotes, and paths use /."
         ) from error
-    valid = [key for key in parameters(Study) if key != "name"]
+    valid = [key for key in parameters(Study) if key not in ("name", "file")]
     for key in tables:
         if key not in valid:
             raise unknown(f"key in {path}:", key, valid)
     return tables, path.resolve().parent
 
 
-def _class(kind: Any, where: str, base: type[T], known: dict[str, str], folder: Path) -> type[T]:
+def _class(kind: Any, where: str, base: type[T], known: dict[str, type[T]], folder: Path) -> type[T]:
     if kind is None:
         raise InputError(f'{where}.kind is required: one of {", ".join(known)}, or "module:Class".')
     kind = convert(kind, str, f"{where}.kind", folder)
@@ -78,7 +79,7 @@ def _class(kind: Any, where: str, base: type[T], known: dict[str, str], folder: 
         return load_class(kind, base, folder)
     if kind not in known:
         raise unknown(f"{where}.kind", kind, [*known, "module:Class"])
-    return getattr(agents if base is Agent else domains, known[kind])
+    return known[kind]
 
 
 def _domain(table: Any, folder: Path) -> Domain:
@@ -100,20 +101,36 @@ def _agents(table: dict[str, Any], where: str, folder: Path) -> Agent | Sweep:
 
 
 def _agent(table: dict[str, Any], where: str, folder: Path, /, **swept: Any) -> Agent:
+    """Build an agent as a script would. A key goes to the constructor if that names it."""
     settings = table | swept
-    cls = _class(settings.pop("kind", None), where, Agent, AGENTS, folder)  # type: ignore[type-abstract]
+    cls = _class(settings.pop("kind", None), where, Agent, BUILT_IN_AGENTS, folder)
     if secret := next(filter(SECRET.search, settings), None):
         raise InputError(f"{where}.{secret}: keys come from the environment only, as api_key_env names it.")
+    own = parameters(cls)
+    memory = {key: settings.pop(key) for key in MEMORY_KEYS if key in settings and key not in own}
+    memory = checked_arguments(SlidingWindow, memory, where, folder)
+    named = inspect.signature(cls.__init__).parameters
     common = {
         name: convert(settings.pop(name), parameters(Agent)[name].annotation, f"{where}.{name}", folder)
         for name in COMMON_SETTINGS
-        if name in settings
+        if name in settings and name not in named
     }
-    memory = {key: settings.pop(key) for key in MEMORY_KEYS if key in settings}
-    if memory:
-        common["memory"] = build(SlidingWindow, memory, where, folder)
-    with blaming(cls):
-        agent = build(cls, settings, where, folder, ["kind", "sweep", *MEMORY_KEYS, *COMMON_SETTINGS])
-    # Set afterwards, because a user's constructor need not take the settings that every agent has.
+    other_keys = ["kind", "sweep", *MEMORY_KEYS, *COMMON_SETTINGS]
+    arguments = checked_arguments(cls, settings, where, folder, other_keys)
+    with blaming(cls), naming_table(where):
+        if memory and "memory" in named:
+            start = arguments.get("memory", own["memory"].default)
+            is_window = isinstance(start, SlidingWindow)
+            arguments["memory"] = evolve(start if is_window else cls.memory, **memory)
+        elif memory:
+            common["memory"] = evolve(common.get("memory", cls.memory), **memory)
+        # The settings that every agent has are in place before its constructor runs, which may read them.
+        agent = cls.__new__(cls, **arguments)
+        vars(agent).update(common)
+        agent.__init__(**arguments)  # type: ignore[misc]
+        check_interface(agent)
+        if memory and "memory" not in named:
+            # The constructor may have set a memory of its own, of which the file changes only what it names.
+            common["memory"] = evolve(agent.memory, **memory)
     vars(agent).update(common)
     return agent

@@ -1,6 +1,7 @@
 """A study: the same objects whether a script builds them or a study file does."""
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ from agents import Agent
 from domains import Domain, InputError
 from domains.errors import listed, refuse_near_duplicates, unknown
 from metrics import FITS, Fit
+from simulation.study.code import is_users_file
+from simulation.study.design import Design
 
 MAX_VOCABULARY = 500
 MAX_GENERATIONS = 100_000
@@ -70,6 +73,14 @@ class Chains:
         if self.start_system and not self.start:
             raise InputError("start_system picks a system of `start`, which is not set.")
 
+    def phases(self) -> tuple[str, ...]:
+        """The names of a generation's phases in order, as `simulation.experiment.phases` knows them."""
+        check = ("comprehension",) if self.comprehension_check else ()
+        return ("training", *check, "production")
+
+    def design(self) -> Design:
+        return Design(phases=self.phases(), examples_per_word=self.examples_per_word)
+
 
 @frozen(kw_only=True)
 class Naming:
@@ -121,6 +132,7 @@ class Study:
     budget: Budget = Factory(Budget)
     seed: int = field(default=1, validator=_within(0))
     name: str = "study"
+    file: Path | None = None  # the study file that it was read from, if any
 
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.domain, Domain):
@@ -132,3 +144,11 @@ class Study:
                 raise InputError(f"{name} must be a {kind.__name__} object, not {value!r}.")
         if self.chains and self.naming:
             raise InputError("A study has [chains] or [naming], not both.")
+
+    @property
+    def origin(self) -> Path | None:
+        """What tells this study from another of its name: its file or, if it is unnamed, its script."""
+        script = getattr(sys.modules["__main__"], "__file__", None)
+        if self.file is None and self.name == "study" and script and is_users_file("__main__", script):
+            return Path(script).resolve()
+        return self.file

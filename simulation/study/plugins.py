@@ -1,52 +1,42 @@
-"""Users' own classes: finding them, and pointing at their code when it fails."""
+"""Finding the class that a study file names as `module:Class`."""
 
 import importlib
-import inspect
 import sys
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from importlib.util import cache_from_source
 from pathlib import Path
+from types import ModuleType
 from typing import TypeVar
 
-from agents import AgentStopped, ChainStopped
 from domains import InputError
 from domains.errors import unknown
+from simulation.study.blame import blaming, source_of
+from simulation.study.code import is_users_file
 
 T = TypeVar("T")
 
-
-def source_of(cls: type) -> str:
-    """A class with its file and line, for messages."""
-    try:
-        return f"{cls.__name__} ({inspect.getfile(cls)}, line {inspect.getsourcelines(cls)[1]})"
-    except (OSError, TypeError):
-        return cls.__name__
+# The user's modules that study files have brought in: each one's file, and what it held then.
+_imported: dict[str, tuple[Path, bytes]] = {}
 
 
-def blame(error: Exception, culprit: type | str) -> InputError:
-    """Describe a failure by the innermost line of the culprit's module that it passed through."""
-    what, module = (culprit, culprit) if isinstance(culprit, str) else (culprit.__name__, culprit.__module__)
-    lines = [
-        f"{frame.f_code.co_filename}, line {line}"
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__") == module
-    ]
-    place = f" at {lines[-1]}" if lines else ""
-    blamed = InputError(f"{what} raised {type(error).__name__}{place}: {error}")
-    blamed.__cause__ = error
-    return blamed
-
-
-@contextmanager
-def blaming(culprit: type | str) -> Iterator[None]:
-    """Turn an unforeseen failure into an error that points at a class's code, or at a module by name."""
-    try:
-        yield
-    except (InputError, AgentStopped, ChainStopped):
-        raise
-    except Exception as error:
-        raise blame(error, culprit) from error
+def _import(name: str) -> ModuleType:
+    """Import a plug-in as its files are now, though a notebook may have imported them before an edit."""
+    edited = [path for path, text in _imported.values() if path.is_file() and path.read_bytes() != text]
+    if edited:
+        for path in edited:
+            # Python would trust this copy if the edit kept the file's length and came within a second.
+            with suppress(OSError):
+                Path(cache_from_source(str(path))).unlink()
+        for stale in _imported:
+            sys.modules.pop(stale, None)
+        _imported.clear()
+    importlib.invalidate_caches()
+    before = set(sys.modules)
+    module = importlib.import_module(name)
+    for new in set(sys.modules) - before:
+        if is_users_file(new, file := getattr(sys.modules[new], "__file__", None)):
+            _imported[new] = Path(str(file)), Path(str(file)).read_bytes()
+    return module
 
 
 def load_class(spec: str, base: type[T], folder: Path) -> type[T]:
@@ -55,10 +45,9 @@ def load_class(spec: str, base: type[T], folder: Path) -> type[T]:
     module_name = module_name.removeprefix("./").removesuffix(".py").replace("/", ".")
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
-    importlib.invalidate_caches()
     with blaming(module_name):
         try:
-            module = importlib.import_module(module_name)
+            module = _import(module_name)
         except ModuleNotFoundError as error:
             if not f"{module_name}.".startswith(f"{error.name}."):
                 raise

@@ -3,7 +3,8 @@
 import inspect
 import os
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -49,6 +50,25 @@ def build(
     cls: Callable[..., T], table: Any, where: str, folder: Path, other_keys: Sequence[str] = (), **ready: Any
 ) -> T:
     """Call `cls` with the checked `table` and `ready`. Paths resolve in `folder`; errors name `where`."""
+    arguments = checked_arguments(cls, table, where, folder, other_keys, **ready)
+    with naming_table(where):
+        return cls(**arguments)
+
+
+@contextmanager
+def naming_table(where: str) -> Iterator[None]:
+    """Say which table of the file a constructor's complaint is about."""
+    try:
+        yield
+    except ValueError as error:
+        complaint = str(error.args[0]) if error.args else repr(error)
+        raise InputError(f"[{where}] {complaint}" if where else complaint) from error
+
+
+def checked_arguments(
+    cls: Any, table: Any, where: str, folder: Path, other_keys: Sequence[str] = (), **ready: Any
+) -> dict[str, Any]:
+    """The arguments for `cls`: those in `ready`, and the `table`'s as its annotations describe them."""
     if not isinstance(table, Mapping):
         raise InputError(f"{where} must be a table of settings, not {table!r}.")
     every = parameters(cls)
@@ -58,15 +78,12 @@ def build(
     arguments = dict(ready)
     for key, value in table.items():
         if key not in named and not takes_any:
-            raise unknown(f"key in [{where}]:" if where else "key", key, [*named, *other_keys])
+            raise unknown(f"key in [{where}]:" if where else "key", key, dict.fromkeys([*named, *other_keys]))
         arguments[key] = convert(value, named[key].annotation if key in named else Any, prefix + key, folder)
     for name, parameter in named.items():
         if parameter.default is parameter.empty and name not in arguments:
             raise InputError(f"{prefix}{name} is required.")
-    try:
-        return cls(**arguments)
-    except ValueError as error:
-        raise InputError(f"[{where}] {error.args[0]}" if where else error.args[0]) from error
+    return arguments
 
 
 def convert(value: Any, kind: Any, where: str, folder: Path) -> Any:

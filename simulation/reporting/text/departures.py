@@ -6,7 +6,6 @@ from typing import Any
 from attrs import asdict
 
 from agents import SlidingWindow, Wording
-from agents.language import PAPER_TEMPERATURE, PAPER_TOP_P
 from domains import PUBLISHED, ShepardCircles, WCSColors
 from domains.errors import listed
 from metrics import COLLAPSED_BITS
@@ -15,8 +14,6 @@ from simulation.study.objects import Chains
 
 PAPER = Chains()
 PAPER_SHOW = {WCSColors.kind: "srgb", ShepardCircles.kind: "image"}
-PAPER_LEARNERS = ("LogProbAgent", "GeminiAgent", "NearestNeighborAgent")
-BASELINES = ("NearestNeighborAgent", "ExemplarAgent", "PrototypeAgent")
 
 
 def design_of(results: Results) -> dict[str, list[int]]:
@@ -36,9 +33,9 @@ def either(values: list[int]) -> str:
 
 def presentation(identity: Mapping[str, Any], domain: str) -> str | None:
     """How an agent met the stimuli. A baseline reads numbers, whatever language models are shown."""
-    if identity["kind"] not in BASELINES:
+    if "shown" in identity["stimuli"]:
         return identity["show"]
-    if domain != WCSColors.kind or identity["space"] == "coordinates":
+    if domain != WCSColors.kind or "features" not in identity["stimuli"]:
         return None
     return "lab" if identity["show"] == "lab" else "srgb"
 
@@ -109,19 +106,14 @@ def _of_chains(procedure: Mapping[str, Any], design: Mapping[str, list[int]], ki
 
 def _of_agent(condition: Mapping[str, Any], domain: str, is_naming: bool) -> Iterator[str]:
     identity = condition["identity"]
-    kind, show = identity["kind"], presentation(identity, domain)
-    if kind not in PAPER_LEARNERS:
-        yield f"The learner ({kind}) is not one of the paper's."
-    if kind == "NearestNeighborAgent":
-        yield "Ties between equally near examples are drawn at random, on which the paper is silent."
-    if kind in BASELINES and identity.get("space") == "coordinates":
-        yield "Distances are in the domain's perceptual coordinates; the paper's baseline uses sRGB."
+    show = presentation(identity, domain)
+    yield from condition["description"]["departures"]
     if show and show != PAPER_SHOW.get(domain, show):
         yield f"Stimuli are shown as {show}; the paper's main results use {PAPER_SHOW[domain]}."
     if transform := identity["transform"]:
         yield f"The numbers shown are transformed ({', '.join(f'{k} = {v}' for k, v in transform.items())})."
     memory, papers = SlidingWindow(**identity["memory"]), SlidingWindow()
-    if not is_naming and kind not in BASELINES:
+    if not is_naming and condition["reads_history"]:
         if memory.window != papers.window:
             yield f"Memory holds {memory.window} turns; the paper's holds {papers.window}."
         if memory.window and memory.stride != papers.stride:
@@ -129,9 +121,8 @@ def _of_agent(condition: Mapping[str, Any], domain: str, is_naming: bool) -> Ite
                 f"Turns leave memory {memory.stride} at a time, so it holds up to {memory.most}; "
                 "in the paper, one at a time."
             )
-    if condition["wording"]:
-        yield from _of_prompts(condition["wording"], condition["facts"].get("chat", True), is_naming)
-    yield from _of_sampling(identity)
+    if identity["wording"]:
+        yield from _of_prompts(identity["wording"], condition["facts"].get("chat", True), is_naming)
     if condition["caveat"]:
         yield condition["caveat"]
 
@@ -139,33 +130,12 @@ def _of_agent(condition: Mapping[str, Any], domain: str, is_naming: bool) -> Ite
 def _of_prompts(wording: Mapping[str, str], chat: bool, is_naming: bool) -> Iterator[str]:
     for name, papers in asdict(Wording()).items():
         is_used = name == "hint" or (name == "naming") == is_naming
-        if is_used and wording[name] != papers:
+        if is_used and name != "version" and wording[name] != papers:
             yield f"The prompt's {name} is {wording[name]!r}, which is not the paper's main wording."
     if not chat:
         yield "The prompt is one text without roles, in a format that the paper does not specify."
     elif not is_naming:
         yield f"The turn {wording['acknowledgement']!r} follows the examples; the paper's is cut off."
-
-
-def _of_sampling(identity: Mapping[str, Any]) -> Iterator[str]:
-    if identity["kind"] == "LogProbAgent":
-        yield "Temperature and top-p apply to whole labels, not to tokens; the paper does not say which."
-    if identity["kind"] == "GeminiAgent":
-        # The paper gives a temperature and a top-p for its open-weight models alone.
-        for name in ("temperature", "top_p", "thinking_level", "thinking_budget", "media_resolution"):
-            if identity.get(name) is not None:
-                yield f"{name} is {identity[name]}; the paper reports no such setting for Gemini."
-    elif not identity.get("send_sampling", True):
-        yield (
-            "Sampling is left to the server; "
-            f"the paper has temperature {PAPER_TEMPERATURE} and top_p {PAPER_TOP_P}."
-        )
-    else:
-        for name, papers in (("temperature", PAPER_TEMPERATURE), ("top_p", PAPER_TOP_P)):
-            if identity.get(name, papers) != papers:
-                yield f"{name} is {identity[name]}; the paper's is {papers}."
-    if identity.get("extra_body"):
-        yield f"Requests also hold {identity['extra_body']}."
 
 
 def _of_scoring(scoring: Mapping[str, Any], kind: str, is_naming: bool) -> Iterator[str]:

@@ -29,21 +29,11 @@ SOURCES = {
     "in semantic category systems. Cognition, 202, 104289.",
     "circles": "Shepard, R. N. (1964). Attention and the metric structure of the stimulus space. Journal of "
     "Mathematical Psychology, 1.",
-    "ExemplarAgent": "Nosofsky, R. M. (1986). Attention, similarity, and the identification-categorization "
-    "relationship. Journal of Experimental Psychology: General, 115(1), 39-57.",
 }
 DOMAIN_SOURCES = {WCSColors.kind: ["chips"], ShepardCircles.kind: ["circles", "carr2020"]}
 STIMULI = {
     WCSColors.kind: "Munsell chips of the World Color Survey (WCS; Kay et al., 2009)",
     ShepardCircles.kind: "circles that vary in radius and in the angle of a spoke (Shepard, 1964)",
-}
-LEARNERS = {
-    "NearestNeighborAgent": "gave the label of the nearest example",
-    "ExemplarAgent": "was an exemplar model after Nosofsky (1986)",
-    "PrototypeAgent": "was a prototype model",
-    "LogProbAgent": "was a language model whose labels were sampled by their log-probabilities",
-    "GeminiAgent": "was a language model on the Gemini API",
-    "OpenAIAgent": "was a language model on an OpenAI-compatible server",
 }
 NEEDS = {
     "published": "the prior of Zaslavsky et al. (2018)",
@@ -84,9 +74,9 @@ def methods_of(results: Results) -> Methods:
     used = {
         *("paper", "bound", manifest["procedure"]["task"], *DOMAIN_SOURCES.get(kind, ())),
         *(name for name in results.scorer.settings["references"] if name in REFERENCES),
-        *(condition["identity"]["kind"] for condition in conditions),
     }
-    sources = sorted(source for name, source in SOURCES.items() if name in used)
+    of_agents = {source for condition in conditions for source in condition["description"]["sources"]}
+    sources = sorted(of_agents | {source for name, source in SOURCES.items() if name in used})
     return Methods(" ".join(sentences), departures(results), sources)
 
 
@@ -128,9 +118,9 @@ def _counted(values: list[int], noun: str) -> str:
 
 def _agent(condition: Mapping[str, Any], domain: str) -> str:
     identity = condition["identity"]
-    told_apart = ["kind", "stimuli", "wording", "memory"]
-    unsent = [] if identity.get("send_sampling", True) else ["temperature", "top_p"]
-    settings = {name: value for name, value in identity.items() if name not in told_apart + unsent}
+    settings = identity["settings"] | {"transform": identity["transform"]}
+    if not settings.get("send_sampling", True):
+        settings |= {"temperature": None, "top_p": None}
     settings["show"] = presentation(identity, domain)
     if identity["memory"]["window"]:
         settings |= identity["memory"]
@@ -140,7 +130,7 @@ def _agent(condition: Mapping[str, Any], domain: str) -> str:
         asked = settings.get(name)
         settings[name] = found if asked in (None, found) else f"{asked} ({found})"
     details = ", ".join(f"{name} = {v}" for name, v in settings.items() if v not in (None, {}, [], ""))
-    what = LEARNERS.get(identity["kind"], f"was a learner of the class {identity['kind']}")
+    what = condition["description"]["text"]
     return f"The agent {condition['name']} {what} ({details})."
 
 

@@ -3,16 +3,16 @@
 import asyncio
 import math
 import sys
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Hashable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from agents import Agent, AgentStopped, Choice, Context, Lesson, Place, Preflight, Trial
+from agents import Agent, AgentStopped, Choice, Context, Learner, Lesson, Place, Preflight, Trial
 from domains import InputError
-from simulation.runtime.cluster.worker import RETRIES, Request, Worker
+from simulation.runtime.cluster.worker import RETRIES, Worker, wrap
 
 # Ray queues an actor's calls past this many, and a queued call may be the one that frees a prefix.
 CALLS_AT_ONCE = 10_000
@@ -33,12 +33,12 @@ class RemoteAgent(Agent):
         if not any(all(node["Resources"].get(n, 0) >= c for n, c in asked.items()) for node in ray.nodes()):
             raise InputError(f"No one machine has the cpus and gpus that {type(agent).__name__} asks for.")
         self._workers = min(room, chains)
-        self._seats_each = math.ceil(chains / self._workers)
-        self._placed: dict[Place, tuple[Lesson, Any]] = {}
+        self._places_each = math.ceil(chains / self._workers)
+        self._placed: dict[Place, Any] = {}
 
     @property
-    def batch_size(self) -> int:
-        return self._agent.batch_size
+    def exclusive(self) -> Hashable | None:
+        return self._agent.exclusive
 
     @asynccontextmanager
     async def running(self, context: Context) -> AsyncIterator[None]:
@@ -51,8 +51,8 @@ class RemoteAgent(Agent):
         )
         parcel = ray.cloudpickle.dumps((agent, self._preflight))
         actors: list[Any] = [kind.remote(sys.path, parcel) for _ in range(self._workers)]
-        self._seats: asyncio.Queue[Any] = asyncio.Queue()
-        starts = [asyncio.create_task(self._offer_seats(actor)) for actor in actors]
+        self._places: asyncio.Queue[Any] = asyncio.Queue()
+        starts = [asyncio.create_task(self._offer_places(actor)) for actor in actors]
         try:
             yield
         finally:
@@ -60,42 +60,60 @@ class RemoteAgent(Agent):
                 start.cancel()
                 ray.kill(actor)
 
-    async def _offer_seats(self, actor: Any) -> None:
+    async def _offer_places(self, actor: Any) -> None:
         # If it could not start, the first request that it gets reports why.
         await asyncio.gather(actor.ready.remote(), return_exceptions=True)
-        for _ in range(self._seats_each):
-            self._seats.put_nowait(actor)
+        for _ in range(self._places_each):
+            self._places.put_nowait(actor)
 
     @asynccontextmanager
-    async def learning(self, lesson: Lesson) -> AsyncIterator[None]:
-        actor = await self._seats.get()
-        self._placed[lesson.place] = lesson, actor
+    async def learning(self, lesson: Lesson) -> AsyncIterator[Learner]:
+        # A generation's second learner joins its first, or both could wait for a place for ever.
+        if lesson.seat and lesson.place in self._placed:
+            actor, is_first = self._placed[lesson.place], False
+        else:
+            actor, is_first = await self._places.get(), True
+            self._placed[lesson.place] = actor
+        learner = RemoteLearner(actor, lesson, self._context)
         try:
-            yield
+            await learner.start()
+            yield learner
         finally:
-            del self._placed[lesson.place]
-            actor.end.remote(lesson.place)
-            self._seats.put_nowait(actor)
+            actor.end.remote(lesson.place, lesson.seat)
+            if is_first:
+                del self._placed[lesson.place]
+                self._places.put_nowait(actor)
+
+
+class RemoteLearner(Learner):
+    """One generation's learner, which lives on `actor`."""
+
+    def __init__(self, actor: Any, lesson: Lesson, context: Context) -> None:
+        self._actor, self._lesson, self._context = actor, lesson, context
+        self._batch_size = 1
+
+    async def start(self) -> None:
+        """Have the actor make the learner, which decides the size of its batches."""
+        await self._ask([], is_batch=False)
+
+    @property
+    def batch_size(self) -> int:
+        return self._batch_size
 
     async def choose(self, trial: Trial) -> Choice:
-        return (await self._ask([trial], batched=False))[0]
+        return (await self._ask([trial], is_batch=False))[0]
 
     async def choose_batch(self, trials: Sequence[Trial]) -> Sequence[Choice]:
-        return await self._ask(trials, batched=True)
+        return await self._ask(trials, is_batch=True)
 
-    async def _ask(self, trials: Sequence[Trial], batched: bool) -> Sequence[Choice]:
-        lesson, actor = self._placed[trials[0].place]
-        packed = [
-            (t.phase, t.position, t.stimulus.index, [(turn.stimulus.index, turn.label) for turn in t.history])
-            for t in trials
-        ]
-        request = Request(lesson.place, lesson.labels, lesson.taught, lesson.words, packed, batched)
+    async def _ask(self, trials: Sequence[Trial], is_batch: bool) -> Sequence[Choice]:
         try:
-            choices, notes = await actor.answer.remote(request)
+            reply = await self._actor.answer.remote(wrap((self._lesson, trials)), is_batch)
         except RayTaskError as error:
             raise error.cause from None
         except RayError as error:
             raise AgentStopped(f"A worker failed, and {RETRIES} restarts did not help: {error}") from error
+        choices, self._batch_size, notes = reply
         for name, value in notes.items():
             self._context.record(name, value)
         return choices

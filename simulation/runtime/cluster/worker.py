@@ -1,34 +1,51 @@
 """An actor with one copy of an agent. Each request carries its lesson, so a restart loses nothing."""
 
 import asyncio
+import io
+import pickle
 import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import Any
 
-from attrs import frozen
 from ray import cloudpickle, method
 
-from agents import Choice, Lesson, Place, Trial, Turn, Usage
-from domains.stimuli import Integers
+from agents import Choice, Learner, Lesson, Place, Trial, Usage
+from agents.interface import learner_to_ask
+from agents.learner import offers
+from domains import Stimuli, Stimulus
 from simulation.runtime.context import Resources
 from simulation.runtime.log import logging_to
-from simulation.study.conditions import plain
-from simulation.study.plugins import blaming
+from simulation.study.blame import blaming, entering
+from simulation.study.values import to_json_value
 
 RETRIES = 3
+_ALL_STIMULI = -1
 
 
-@frozen(eq=False)
-class Request:
-    """Trials of one lesson, by index: (phase, position, stimulus, history as (stimulus, label) pairs)."""
+def wrap(records: Any) -> bytes:
+    """Lessons and trials in the form that Ray sends objects, but with each stimulus as its index alone."""
 
-    place: Place
-    labels: tuple[str, ...]
-    taught: Integers
-    words: Integers
-    trials: list[tuple[str, int, int, list[tuple[int, str]]]]
-    batched: bool
+    class Wrapper(pickle.Pickler):
+        def persistent_id(self, value: Any) -> int | None:
+            if isinstance(value, Stimuli):
+                return _ALL_STIMULI
+            return value.index if isinstance(value, Stimulus) else None
+
+    buffer = io.BytesIO()
+    Wrapper(buffer).dump(records)
+    return buffer.getvalue()
+
+
+def unwrap(parcel: bytes, stimuli: Stimuli) -> Any:
+    """The records that `wrap` was given, on the worker's own copy of the `stimuli`."""
+
+    class Unwrapper(pickle.Unpickler):
+        def persistent_load(self, index: int) -> Stimuli | Stimulus:
+            return stimuli if index == _ALL_STIMULI else stimuli.items[index]
+
+    return Unwrapper(io.BytesIO(parcel)).load()
 
 
 class WorkerContext(Resources):
@@ -39,7 +56,7 @@ class WorkerContext(Resources):
         self.notes: dict[str, Any] = {}
 
     def record(self, name: str, value: Any) -> None:
-        self.notes[name] = plain(value)
+        self.notes[name] = to_json_value(value)
 
     async def begin_call(self, trial: Trial | None, expected: Usage) -> int:
         raise RuntimeError("An agent that books calls must set paid = True, which keeps it on the driver.")
@@ -55,7 +72,7 @@ class Worker:
         self._agent, self._preflight = cloudpickle.loads(parcel)
         self._context = WorkerContext()
         self._started: asyncio.Task[None] | None = None
-        self._lessons: dict[Place, asyncio.Task[tuple[Lesson, AsyncExitStack]]] = {}
+        self._learners: dict[tuple[Place, int], asyncio.Task[tuple[Learner, AsyncExitStack]]] = {}
 
     async def ready(self) -> None:
         self._started = self._started or asyncio.create_task(self._start())
@@ -66,28 +83,29 @@ class Worker:
             await self._agent.prepare(self._preflight)
             await self._context.enter_async_context(self._agent.running(self._context))
 
-    async def _begin(self, request: Request) -> tuple[Lesson, AsyncExitStack]:
-        lesson = Lesson(request.place, self._preflight.stimuli, request.labels, request.taught, request.words)
-        stack = AsyncExitStack()
-        await stack.enter_async_context(self._agent.learning(lesson))
-        return lesson, stack
+    async def _learn(self, lesson: Lesson) -> tuple[Learner, AsyncExitStack]:
+        stack, agent = AsyncExitStack(), self._agent
+        yielded = await stack.enter_async_context(entering(type(agent), partial(agent.learning, lesson)))
+        return learner_to_ask(agent, yielded), stack
 
     @method(max_task_retries=RETRIES)
-    async def answer(self, request: Request) -> tuple[Sequence[Choice], dict[str, Any]]:
+    async def answer(self, parcel: bytes, is_batch: bool) -> tuple[Sequence[Choice], int, dict[str, Any]]:
+        """Answer a lesson's trials. Also return the learner's batch size, and what the agent has recorded."""
         await self.ready()
-        agent, items = self._agent, self._preflight.stimuli.items
-        with logging_to(None), blaming(type(agent)):
-            if request.place not in self._lessons:
-                self._lessons[request.place] = asyncio.create_task(self._begin(request))
-            lesson, _ = await self._lessons[request.place]
-            trials = [
-                lesson.trial(phase, position, stimulus, tuple(Turn(items[s], label) for s, label in history))
-                for phase, position, stimulus, history in request.trials
-            ]
-            choices = await agent.choose_batch(trials) if request.batched else [await agent.choose(trials[0])]
+        lesson, trials = unwrap(parcel, self._preflight.stimuli)
+        with logging_to(None), blaming(type(self._agent)):
+            if (key := (lesson.place, lesson.seat)) not in self._learners:
+                self._learners[key] = asyncio.create_task(self._learn(lesson))
+            learner, _ = await self._learners[key]
+            takes_batches = offers(learner, "choose_batch")
+            if is_batch and takes_batches:
+                choices = await learner.choose_batch(trials)
+            else:
+                choices = [await learner.choose(trial) for trial in trials]
         notes, self._context.notes = self._context.notes, {}
-        return choices, notes
+        return choices, learner.batch_size if takes_batches else 1, notes
 
-    async def end(self, place: Place) -> None:
-        if begun := self._lessons.pop(place, None):
-            await (await begun)[1].aclose()
+    async def end(self, place: Place, seat: int) -> None:
+        if learning := self._learners.pop((place, seat), None):
+            _, stack = await learning
+            await stack.aclose()

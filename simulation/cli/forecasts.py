@@ -1,0 +1,128 @@
+"""The calls, tokens, cost and time that a condition will take, found by rehearsing its phases."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from attrs import Factory, define
+
+from agents import Message, Trial, Usage
+from agents.context import RateLimits
+from simulation.analysis.transcripts import messages_as_sent
+from simulation.experiment.generation import Answers, Questions
+from simulation.experiment.procedure import Procedure
+from simulation.experiment.rehearsal import rehearse
+from simulation.study.conditions import Condition
+
+TOKENS_PER_ANSWER = 4
+
+
+@define
+class Workload:
+    """What one agent has to do in one condition."""
+
+    member: Condition
+    calls: int
+    tokens: float = 0.0
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(round(self.tokens), self.calls * TOKENS_PER_ANSWER if self.member.agent.paid else 0)
+
+    @property
+    def cost(self) -> float | None:
+        return self.member.prices.cost(self.usage) if self.member.prices else None
+
+
+@define
+class Forecast:
+    """One condition's whole study. `calls` is exact if no chain ends early and no call is repeated.
+
+    Tokens are estimates that count no thinking and no cache hits. `seconds` is the least that the rate
+    limits allow, and `probe` the answer to one real call.
+    """
+
+    agent: str
+    chains: int
+    calls: int
+    usage: Usage | None = None
+    cost: float | None = None
+    seconds: float | None = None
+    prompt: list[Message] = Factory(list)
+    probe: str | None = None
+
+
+def workloads_of(procedure: Procedure, condition: Condition) -> list[Workload]:
+    """A workload for each of a condition's members."""
+    loads = {member: Workload(member, member.agent.setup_calls) for member in condition.members}
+    longest: Counter[Condition] = Counter()
+    for first in range(1, min(condition.period, procedure.generations) + 1):
+        repeats = procedure.replicates * len(range(first, procedure.generations + 1, condition.period))
+        for size in procedure.vocabulary_sizes:
+            for questions, answers in rehearse(procedure, condition, size, first):
+                member = condition.seated(first)[questions.lesson.seat]
+                tokens, most = _estimate_tokens(member, questions, answers)
+                loads[member].calls += repeats * len(questions.stimuli)
+                loads[member].tokens += repeats * tokens
+                longest[member] = max(longest[member], most)
+    for member, load in loads.items():
+        load.tokens += member.agent.setup_calls * longest[member]
+    return list(loads.values())
+
+
+def _estimate_tokens(member: Condition, questions: Questions, answers: Answers) -> tuple[float, int]:
+    """The tokens of all these questions' prompts, and of the longest. Only two of them are built."""
+    wording, count = member.agent.prompt_wording, len(questions.stimuli)
+    if wording is None:
+        return 0, 0
+    bare = member.agent.estimate_tokens(wording.messages(questions.trial(0)))
+    remembered = (
+        [len(member.memory.recall(range(index))) for index in range(count)] if questions.history else [0]
+    )
+    if not max(remembered):
+        return bare * count, bare
+    fullest = _trial_at(member, questions, answers, remembered.index(max(remembered)))
+    full = member.agent.estimate_tokens(wording.messages(fullest))
+    return bare * count + sum(remembered) * (full - bare) / max(remembered), full
+
+
+def _trial_at(member: Condition, questions: Questions, answers: Answers, index: int) -> Trial:
+    trials = enumerate(questions.trials(answers.words, member.memory))
+    return next(trial for place, trial in trials if place == index)
+
+
+def forecast_of(
+    procedure: Procedure, condition: Condition, loads: Sequence[Workload], has_roles: Mapping[Condition, bool]
+) -> Forecast:
+    chains = len(procedure.vocabulary_sizes) * procedure.replicates
+    forecast = Forecast(condition.name, chains, sum(load.calls for load in loads))
+    if read := [load for load in loads if load.member.agent.prompt_wording]:
+        forecast.usage = Usage(
+            sum(load.usage.input for load in read), sum(load.usage.output for load in read)
+        )
+        costs = [load.cost for load in read if load.member.agent.paid]
+        if costs and None not in costs:
+            forecast.cost = sum(cost or 0 for cost in costs)
+        member = read[0].member
+        questions, answers = rehearse(procedure, member, procedure.vocabulary_sizes[0])[-1]
+        sample = _trial_at(
+            member, questions, answers, min(member.memory.window, len(questions.stimuli) - 1, 1)
+        )
+        assert member.agent.prompt_wording
+        forecast.prompt = messages_as_sent(member.agent.prompt_wording, sample, has_roles[member])
+    return forecast
+
+
+def least_seconds(loads: Sequence[Workload]) -> dict[Condition, float]:
+    """By member. Agents at one endpoint share the strictest of their limits, so they finish together."""
+    sharing: defaultdict[object, list[tuple[Workload, RateLimits]]] = defaultdict(list)
+    for load in loads:
+        if limits := load.member.agent.rate_limits:
+            sharing[limits.endpoint].append((load, limits))
+    seconds: dict[Condition, float] = {}
+    for group in sharing.values():
+        calls, tokens = sum(load.calls for load, _ in group), sum(load.tokens for load, _ in group)
+        rates: list[tuple[float, float | None]] = [(calls, limits.requests_per_minute) for _, limits in group]
+        rates += [(tokens, limits.tokens_per_minute) for _, limits in group]
+        if minutes := [amount / rate for amount, rate in rates if rate]:
+            seconds |= {load.member: 60 * max(minutes) for load, _ in group}
+    return seconds

@@ -1,0 +1,104 @@
+"""Generation 0, and the words of each chain."""
+
+from typing import Self
+
+import numpy as np
+from attrs import frozen
+
+import metrics
+from agents import Place
+from agents.randomness import shuffled
+from domains import Geometry, InputError, load_reference
+from domains.errors import listed, unknown
+from domains.stimuli import Integers, digest_of
+from simulation.experiment.words import nonsense_words
+from simulation.study.objects import Chains
+
+
+@frozen(eq=False)
+class RandomStart:
+    """Each chain starts from a random partition, with words from `pool` or else nonsense words."""
+
+    stimuli: int
+    pool: tuple[str, ...] | None
+
+    @property
+    def digest(self) -> str | None:
+        """What a resumed run must find unchanged."""
+        return None
+
+    @property
+    def words_needed(self) -> int | None:
+        """The smallest vocabulary that holds the start, if it has words of its own."""
+        return None
+
+    def labels(self, place: Place) -> tuple[str, ...]:
+        """The words of the chain whose generation 0 is `place`, in the order that its prompts list them."""
+        return self._shuffled_pool(place)[: place.vocabulary_size]
+
+    def system(self, place: Place) -> Integers:
+        """Each stimulus's word (n,). The words differ in size by at most one."""
+        return shuffled(place.rng("start"), self.stimuli) % place.vocabulary_size
+
+    def _shuffled_pool(self, place: Place) -> tuple[str, ...]:
+        pool = self.pool or nonsense_words(place.vocabulary_size)
+        return tuple(pool[index] for index in shuffled(place.rng("start", 0), len(pool)))
+
+
+@frozen(eq=False)
+class GivenStart(RandomStart):
+    """Every chain starts from `given` (n,), whose words are numbered in order of first use.
+
+    `own_words` are their spellings, if the chains keep those. Otherwise each chain spells them its own way.
+    """
+
+    given: Integers
+    own_words: tuple[str, ...]
+
+    @classmethod
+    def of(cls, chains: Chains, geometry: Geometry) -> Self:
+        """The mode map of the reference or naming table in `chains.start`."""
+        assert chains.start is not None
+        reference, name = load_reference(chains.start, geometry), chains.start_system
+        if name is None and len(reference.names) > 1:
+            raise InputError(
+                f"chains.start has several systems. Set start_system to one of: {listed(reference.names)}."
+            )
+        if name is not None and name not in reference.names:
+            raise unknown("chains.start_system", name, reference.names)
+        system = reference.names.index(name) if name else 0
+        modes = metrics.mode_map(reference.encoders[system]).tolist()
+        number = {word: index for index, word in enumerate(dict.fromkeys(modes))}
+        words = tuple(reference.words[system][word] for word in number) if reference.words else ()
+        return cls(
+            len(geometry.ids),
+            tuple(chains.labels) if chains.labels else None,
+            np.array([number[word] for word in modes], dtype=np.intp),
+            words if set(words) <= set(chains.labels or ()) else (),
+        )
+
+    @property
+    def digest(self) -> str:
+        return digest_of([*self.given.tolist(), *self.own_words])
+
+    @property
+    def words_needed(self) -> int:
+        return max(2, int(self.given.max()) + 1)
+
+    def labels(self, place: Place) -> tuple[str, ...]:
+        drawn = self._shuffled_pool(place)
+        others = [word for word in drawn if word not in self.own_words]
+        kept = {*self.own_words, *others[: place.vocabulary_size - len(self.own_words)]}
+        return tuple(word for word in drawn if word in kept)
+
+    def system(self, place: Place) -> Integers:
+        if not self.own_words:
+            return self.given
+        labels = self.labels(place)
+        return np.array([labels.index(word) for word in self.own_words], dtype=np.intp)[self.given]
+
+
+def start_of(chains: Chains, geometry: Geometry) -> RandomStart:
+    if chains.start is None:
+        return RandomStart(len(geometry.ids), tuple(chains.labels) if chains.labels else None)
+    return GivenStart.of(chains, geometry)

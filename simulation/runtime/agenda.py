@@ -1,0 +1,115 @@
+"""The work of one launch: each condition's chains, and how far the store already has them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count, product
+
+from attrs import Factory, define, evolve
+
+from agents import Agent
+from simulation.experiment.procedure import Procedure
+from simulation.experiment.rehearsal import count_trials
+from simulation.runtime.resume import ResumeCheck
+from simulation.store import ChainRecord, ConditionRecord, Progress, StoredRun
+from simulation.study.conditions import Condition
+
+
+@define(eq=False)
+class Member:
+    """An agent that answers in a condition's chains, with its record as that stands now.
+
+    `agent` is who is asked: the condition's own agent or, on a cluster, its stand-in.
+    """
+
+    condition: Condition
+    record: ConditionRecord
+    agent: Agent
+
+
+@define(eq=False)
+class OpenChain:
+    """A chain with generations still to run. `progress` and `answered` follow it as it runs."""
+
+    record: ChainRecord
+    progress: Progress = Factory(Progress)
+    answered: int = 0
+
+
+@define(eq=False)
+class Assignment:
+    """One condition's part in a launch. `chains` are all that the study asks for, finished or not."""
+
+    own: Member
+    members: Sequence[Member]
+    chains: list[ChainRecord] = Factory(list)
+    open_chains: list[OpenChain] = Factory(list)
+
+    @property
+    def name(self) -> str:
+        return self.own.record.name
+
+    def seated(self, generation: int) -> list[Member]:
+        """The member in each seat of a generation."""
+        by_id = {member.record.id: member for member in self.members}
+        return [by_id[id_] for id_ in self.own.record.seated(generation)]
+
+
+def agenda_of(
+    procedure: Procedure, conditions: Sequence[Condition], stored: StoredRun, check: ResumeCheck
+) -> list[Assignment]:
+    new_ids = count(max((chain.id for chain in stored.chains), default=0) + 1)
+    by_condition = defaultdict(list)
+    for chain in stored.chains:
+        by_condition[chain.condition].append(chain)
+    agenda = []
+    for condition in conditions:
+        assignment = _assign(condition, check)
+        record = assignment.own.record
+        kept = by_condition[record.id] if check.has_answers(record) else []
+        _add_chains(assignment, procedure, stored, kept, new_ids)
+        agenda.append(assignment)
+    return agenda
+
+
+def _assign(condition: Condition, check: ResumeCheck) -> Assignment:
+    condition, record = check.compare(condition)
+    own = Member(condition, record, condition.agent)
+    return Assignment(own, [own])
+
+
+def _add_chains(
+    assignment: Assignment,
+    procedure: Procedure,
+    stored: StoredRun,
+    kept: Sequence[ChainRecord],
+    new_ids: Iterator[int],
+) -> None:
+    condition = assignment.own.condition
+    by_start = {(chain.size, chain.replicate): chain for chain in kept}
+    trials = {size: count_trials(procedure, condition, size) for size in procedure.vocabulary_sizes}
+    # Asking for less changes no stored result: an ended chain stays in the means as far as the others got.
+    reached = [stored.progress[chain.id].generation for chain in kept if not stored.ended_on_collapse(chain)]
+    furthest = max(reached, default=max((chain.generations for chain in kept), default=0))
+    for size, replicate in product(procedure.vocabulary_sizes, range(procedure.replicates)):
+        old = by_start.get((size, replicate))
+        progress = stored.progress[old.id] if old else Progress()
+        has_ended = old is not None and stored.ended_on_collapse(old)
+        generations = max(procedure.generations, progress.generation)
+        if old and has_ended:
+            generations = max(generations, min(old.generations, furthest))
+        planned = trials[size].total(generations)
+        if old:
+            chain = evolve(old, generations=generations, trials=planned, stopped=None)
+        else:
+            chain = ChainRecord(
+                id=next(new_ids),
+                condition=assignment.own.record.id,
+                size=size,
+                replicate=replicate,
+                words=procedure.labels(size, replicate),
+                generations=generations,
+                trials=planned,
+            )
+        assignment.chains.append(chain)
+        if progress.generation < generations and not has_ended:
+            assignment.open_chains.append(OpenChain(chain, progress, stored.answered[chain.id] if old else 0))

@@ -1,0 +1,112 @@
+"""What a launch stores before its first trial, so that the run can be read with nothing else at hand."""
+
+import os
+import platform
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any, Protocol
+
+from attrs import asdict
+
+from domains import Picture
+from simulation.experiment.phases import START, phases_of
+from simulation.experiment.procedure import Procedure
+from simulation.runtime.agenda import Assignment, Member
+from simulation.store import StoredRun, Writer
+from simulation.store.records import description_as_json
+from simulation.store.schema import to_json, to_npz
+from simulation.study.objects import Study
+
+PACKAGES = ("iicll", "numpy", "scipy", "torch", "transformers", "google-genai", "ray")
+
+
+class ScoringRecord(Protocol):
+    """What a run stores of its scoring."""
+
+    @property
+    def settings(self) -> Mapping[str, Any]: ...
+
+    def snapshots(self) -> Iterable[tuple[str, bytes]]: ...
+
+
+def register(
+    writer: Writer,
+    stored: StoredRun,
+    study: Study,
+    procedure: Procedure,
+    agenda: Sequence[Assignment],
+    scoring: ScoringRecord,
+    folder: Path,
+) -> None:
+    """Put the settings, this launch, and its conditions and chains."""
+    phases = [START, *(phase for each in agenda for phase in phases_of(each.own.condition.design))]
+    settings = {
+        "procedure": procedure.identity,
+        "scoring": scoring.settings,
+        "domain": description_as_json(study.domain.describe()),
+        "phases": stored.settings.get("phases", {})
+        | {phase.name: {"code": phase.code, "asks": phase.asks} for phase in phases},
+    }
+    for name, value in settings.items():
+        writer.put("settings", (name, to_json(value)))
+    for snapshot in scoring.snapshots():
+        writer.put("snapshots", snapshot)
+    launch = {
+        "time": datetime.now(UTC).isoformat(timespec="seconds"),
+        "study": study.name,
+        "file": origin_as_stored(study, folder),
+        "agents": [assignment.name for assignment in agenda],
+        "vocabulary_sizes": procedure.vocabulary_sizes,
+        "replicates": procedure.replicates,
+        "generations": procedure.generations,
+        "budget": asdict(study.budget),
+        "platform": f"{platform.system()} {platform.machine()}",
+        "versions": _versions(),
+    }
+    writer.put("launches", (len(stored.launches) + 1, to_json(launch)))
+    members = dict.fromkeys(member for each in agenda for member in (each.own, *each.members))
+    for table, row in _presentations(members, stored):
+        writer.put(table, row)
+    for member in members:
+        writer.put("conditions", member.record.row)
+    for assignment in agenda:
+        for chain in assignment.chains:
+            writer.put("chains", chain.row)
+
+
+def origin_as_stored(study: Study, folder: Path) -> str | None:
+    """The file that defines a study, relative to the run's folder, so that the two can move together."""
+    with suppress(ValueError):  # there is no relative path between two drives
+        if study.origin:
+            return Path(os.path.relpath(study.origin, folder.resolve())).as_posix()
+    return None
+
+
+def _presentations(members: Iterable[Member], stored: StoredRun) -> Iterator[tuple[str, Sequence[Any]]]:
+    """The rows that hold the stimuli as language models read them, and as other agents measure them."""
+    displays, features = {}, {}
+    for member in members:
+        stimuli, seen = member.condition.stimuli, member.record.identity["stimuli"]
+        if member.record.wording:
+            displays[stimuli.digest("shown")] = stimuli.shown
+        if "features" in seen:
+            features[seen["features"]] = stimuli.features
+    for digest in displays.keys() - stored.displays:
+        for index, shown in enumerate(displays[digest]):
+            if isinstance(shown, Picture):
+                yield "displays", (digest, index, None, shown.data, shown.mime_type)
+            else:
+                yield "displays", (digest, index, shown, None, None)
+    for digest, values in features.items():
+        yield "snapshots", (f"features {digest}", to_npz({"features": values}))
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in PACKAGES:
+        with suppress(PackageNotFoundError):
+            versions[package] = version(package)
+    return versions

@@ -1,0 +1,92 @@
+"""One generation's answers during a run: replayed from the store, or else asked for and stored."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from functools import partial
+
+import numpy as np
+
+from agents import Choice, Learner, Lesson
+from agents.interface import learner_to_ask
+from agents.randomness import PhaseName
+from domains import InputError
+from domains.stimuli import Integers
+from simulation.experiment.generation import UNANSWERED, Answers, Questions
+from simulation.runtime.asking import SeatedLearner, fastest_way
+from simulation.runtime.context import RunContext
+from simulation.store import ChainRecord
+from simulation.store.replay import StoredAnswers
+from simulation.study.blame import entering, source_of
+
+
+class LiveRespondent(AsyncExitStack):
+    """The `Respondent` of a run. Leaving it lets go of the generation's learners.
+
+    `contexts` and `lessons` have an entry for each seat. `advance` is told of every new answer.
+    """
+
+    def __init__(
+        self,
+        chain: ChainRecord,
+        contexts: Sequence[RunContext],
+        lessons: Sequence[Lesson],
+        stored: StoredAnswers | None,
+        advance: Callable[[int], None],
+        at_once: int,
+    ) -> None:
+        super().__init__()
+        self._contexts, self._lessons, self._stored = contexts, lessons, stored
+        self._advance, self._at_once = advance, at_once
+        self._writer = contexts[0].writer
+        self._where = (chain.id, lessons[0].place.generation)
+        self._seats: dict[int, SeatedLearner] = {}
+        self._so_far: defaultdict[int, list[tuple[Integers, Integers]]] = defaultdict(list)
+
+    async def ask(self, questions: Questions) -> Answers:
+        answers = self._stored.answers_to(questions) if self._stored else None
+        if answers is None or answers.words.min() == UNANSWERED:
+            answers = await self._ask_learner(questions, answers)
+        self._so_far[questions.phase.code].append((questions.stimuli, answers.words))
+        return answers
+
+    def show(self, phase: PhaseName, stimuli: Integers, words: Integers) -> None:
+        self._so_far[phase.code].append((stimuli, words))
+
+    def finish(self, phase: PhaseName) -> None:
+        parts = self._so_far.pop(phase.code, [(np.empty(0, np.intp), np.empty(0, np.intp))])
+        stimuli, words = (np.concatenate(column) for column in zip(*parts, strict=True))
+        self._writer.put_phase(*self._where, phase.code, stimuli, words)
+
+    async def _ask_learner(self, questions: Questions, stored: Answers | None) -> Answers:
+        if not self._seats:
+            await self._seat_learners()
+        learner = self._seats[questions.lesson.seat]
+        if learner.answers_in_bulk:
+            self._advance(len(questions.stimuli))
+            return learner.answer_in_bulk(questions)
+        answers = stored or Answers(np.full(len(questions.stimuli), UNANSWERED))
+        await learner.answer(questions, answers)
+        return answers
+
+    async def _seat_learners(self) -> None:
+        # `learning` may wait for room. With one order for all generations, no two can wait for each other.
+        for seat in sorted(
+            range(len(self._contexts)), key=lambda seat: self._contexts[seat].member.record.name
+        ):
+            context = self._contexts[seat]
+            agent, culprit = context.member.agent, type(context.member.condition.agent)
+            yielded = await self.enter_async_context(
+                entering(culprit, partial(agent.learning, self._lessons[seat]))
+            )
+            if not isinstance(yielded, Learner | None):
+                raise InputError(f"{source_of(culprit)}: `learning` must yield a Learner, not {yielded!r}.")
+            learner = learner_to_ask(agent, yielded)
+            self._seats[seat] = SeatedLearner(
+                learner, fastest_way(learner), context, self._keep, self._at_once
+            )
+
+    def _keep(self, questions: Questions, index: int, word: int, choice: Choice) -> None:
+        trial = (*self._where, questions.phase.code, questions.first + index)
+        self._writer.put_answer(trial, questions.lesson.seat, int(questions.stimuli[index]), word, choice)
+        self._advance(1)

@@ -1,0 +1,117 @@
+"""Which conditions run at the same time, on which event loop, and how each is brought to a stop."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Hashable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+
+import structlog
+from attrs import Factory, define, evolve
+
+from simulation.experiment.procedure import Procedure
+from simulation.runtime.agenda import Assignment, Member
+from simulation.runtime.budget import Ledger
+from simulation.runtime.chains import ChainRunner
+from simulation.runtime.concurrency import on_new_loop
+from simulation.runtime.context import Resources, RunContext
+from simulation.runtime.progress import ProgressDisplay
+from simulation.runtime.stopping import ConditionState, LaunchState
+from simulation.store import Writer
+from simulation.study.blame import entering
+
+POLL_SECONDS = 0.05
+
+
+def _exclusive_keys(members: Sequence[Member]) -> frozenset[Hashable]:
+    return frozenset(member.agent.exclusive for member in members) - {None}
+
+
+def _needs_own_loop(assignment: Assignment) -> bool:
+    """Whether it joins the language models, which must share one loop to share limiters and weights."""
+    members = assignment.members
+    return bool(_exclusive_keys(members)) or any(member.agent.never_blocks for member in members)
+
+
+@define(eq=False)
+class Scheduler:
+    """Runs the conditions of one launch."""
+
+    procedure: Procedure
+    state: LaunchState
+    writer: Writer
+    ledger: Ledger
+    display: ProgressDisplay
+    _contexts: list[RunContext] = Factory(list)
+
+    @property
+    def calls_in_flight(self) -> int:
+        return sum(len(context.open_calls) for context in self._contexts)
+
+    async def run(self, agenda: Sequence[Assignment]) -> None:
+        """Users' agents stay on the caller's loop. They may block it, so language models get another."""
+        apart = [assignment for assignment in agenda if _needs_own_loop(assignment)]
+        others = [assignment for assignment in agenda if not _needs_own_loop(assignment)]
+        if apart and others:
+            await asyncio.gather(
+                asyncio.wrap_future(on_new_loop(self._run_lane(apart))), self._run_lane(others)
+            )
+        else:
+            await self._run_lane(agenda)
+
+    async def _run_lane(self, agenda: Sequence[Assignment]) -> None:
+        """Conditions with different weights take turns, and all the others run beside them."""
+        groups: defaultdict[frozenset[Hashable], list[Assignment]] = defaultdict(list)
+        for assignment in agenda:
+            groups[_exclusive_keys(assignment.members)].append(assignment)
+        light = groups.pop(frozenset(), [])
+        async with Resources() as lasting:
+
+            async def in_turn() -> None:
+                for group in groups.values():
+                    async with Resources() as weights:
+                        await asyncio.gather(*(self._supervise(each, lasting, weights) for each in group))
+
+            await asyncio.gather(in_turn(), *(self._supervise(each, lasting, lasting) for each in light))
+
+    async def _supervise(self, assignment: Assignment, lasting: Resources, weights: Resources) -> None:
+        """Run a condition. Once it is to stop, wait for the calls that are paid for, then cancel the rest."""
+        state = ConditionState(assignment.name, self.state, partial(self._keep_reason, assignment.own))
+        if state.is_stopping:
+            return
+        chain_ids = {(chain.size, chain.replicate): chain.id for chain in assignment.chains}
+        contexts = {}
+        for member in assignment.members:
+            resources = lasting if member.agent.exclusive is None else weights
+            contexts[member] = RunContext(member, state, self.writer, self.ledger, resources, chain_ids)
+        self._contexts += contexts.values()
+        advance = partial(self.display.advance, assignment.name)
+        runner = ChainRunner(self.procedure, assignment, state, self.writer, contexts, advance)
+        task = asyncio.create_task(self._run_condition(runner))
+        while not task.done():
+            await asyncio.wait([task], timeout=POLL_SECONDS)
+            is_owed_answers = any(context.open_calls for context in contexts.values())
+            if state.is_stopping and (self.state.is_abandoned or not is_owed_answers):
+                task.cancel()
+                await asyncio.wait([task])
+
+    async def _run_condition(self, runner: ChainRunner) -> None:
+        structlog.contextvars.bind_contextvars(agent=runner.assignment.name)
+        try:
+            async with _running(list(runner.contexts.values())):
+                await runner.run_until(self.procedure.generations)
+        except Exception as error:
+            runner.state.halt(error)
+
+    def _keep_reason(self, own: Member, reason: str) -> None:
+        own.record = evolve(own.record, stopped=reason)
+        self.writer.put("conditions", own.record.row)
+
+
+@asynccontextmanager
+async def _running(contexts: Sequence[RunContext]) -> AsyncIterator[None]:
+    async with AsyncExitStack() as stack:
+        for context in contexts:
+            hook = partial(context.member.agent.running, context)
+            await stack.enter_async_context(entering(type(context.member.condition.agent), hook))
+        yield
