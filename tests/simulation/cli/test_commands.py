@@ -13,7 +13,7 @@ from simulation import Results, Scoring, plan
 from simulation.cli.starter import starter_study
 from tests.learners import Line, Reader, quick, small_study
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 ODD_LABELS = ["=SUM(A1)", 'say "hi", now', "NA", "синий", "@x", "007"]
 
 
