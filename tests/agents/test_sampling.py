@@ -31,6 +31,7 @@ def test_the_trials_first_uniform_picks_from_the_tempered_and_cut_labels(tempera
         choice = sample(trial_at(position), np.log(PROBABILITIES) - 900, temperature, top_p)
         assert choice.label == LABELS[np.searchsorted(edges, trial_at(position).rng.random(), "right")]
     assert choice.log_probs == pytest.approx(dict(zip(LABELS, np.log(PROBABILITIES), strict=True)))
+    assert list(choice.probabilities.values()) == pytest.approx(np.divide(weights, np.sum(weights)))
 
 
 def test_scores_that_are_not_numbers_stop_the_agent():

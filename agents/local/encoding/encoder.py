@@ -1,6 +1,7 @@
 """A trial as the token ids that one model reads."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import permutations
 
 import numpy as np
@@ -61,7 +62,6 @@ class PromptEncoder:
         checkpoint.require_causal()
         self.checkpoint, self.wording = checkpoint, wording
         self._tokenizer = CachingTokenizer(checkpoint.tokenizer)
-        self._processor = PictureProcessor(checkpoint) if checkpoint.takes_images else None
         if chat and not checkpoint.template:
             raise InputError(f"chat is true, but {checkpoint.name} has no chat template.")
         self.chat = bool(checkpoint.template) and chat is not False
@@ -96,22 +96,26 @@ class PromptEncoder:
         picture_ends = [int(placed.slots[-1]) + 1 for placed in whole.pictures]
         return whole.beginning(max(len(tokens) - UNSETTLED_TOKENS, *picture_ends, 0))
 
+    @cached_property
+    def _processor(self) -> PictureProcessor:
+        if not self.checkpoint.takes_images:
+            raise InputError(f"{self.checkpoint.name} reads only text, but the stimuli are shown as images.")
+        return PictureProcessor(self.checkpoint)
+
     def _text(self, messages: Sequence[Message]) -> tuple[str, list[Picture]]:
         """The text up to where the label begins, with each picture's tokens in its place."""
-        processor, name = self._processor, self.checkpoint.name
         pictures = [picture for message in messages for picture in message.pictures]
-        if pictures and not processor:
-            raise InputError(f"{name} reads only text, but the stimuli are shown as images.")
+        processor = self._processor if pictures else None
         if self.template:
             text = self.template.prompt(messages)
         else:
             placeholder, literal = processor.bare_placeholder if processor else "", self._tokenizer.literal
             parts = without_roles(messages).parts
             text = "".join(literal(part) if isinstance(part, str) else placeholder for part in parts) + " "
-        if processor and pictures:
+        if processor:
             text, *followers = text.split(processor.placeholder)
             if len(followers) != len(pictures):
-                raise InputError(f"The chat template of {name} does not show every image.")
+                raise InputError(f"The chat template of {self.checkpoint.name} does not show every image.")
             text += "".join(processor.format_of(p).text + t for p, t in zip(pictures, followers, strict=True))
         return text, pictures
 
@@ -119,7 +123,7 @@ class PromptEncoder:
         self, tokens: Integers, pictures: Sequence[Picture], labels: tuple[Integers, ...]
     ) -> EncodedPrompt:
         signatures, placed = tokens.copy(), []
-        if self._processor:
+        if pictures:
             free = np.flatnonzero(tokens == self._processor.slot_token)
             for picture in pictures:
                 picture_format = self._processor.format_of(picture)

@@ -1,6 +1,6 @@
 """A model's configuration, tokenizer and chat template, read through transformers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -8,14 +8,17 @@ from typing import Any
 
 import transformers
 from attrs import frozen
-from transformers.models.auto import modeling_auto
+from transformers.models.auto.modeling_auto import (
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
+    MODEL_FOR_MASKED_LM_MAPPING_NAMES,
+)
 from transformers.utils import logging
 
 from agents.errors import AgentStopped
 from agents.local.loading.hub import one_line
 from domains import InputError
 
-_TOKENIZER_FILES = ("*token*", "vocab*", "*.model", "tekken.json")
+_VOCABULARY_FILES = ("tokenizer.json", "vocab*", "*.model", "*.tiktoken", "tekken.json")
 
 
 @contextmanager
@@ -49,7 +52,7 @@ class Checkpoint:
 
     @property
     def takes_images(self) -> bool:
-        return self.config.model_type in modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+        return self.config.model_type in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
     @property
     def context_length(self) -> int | None:
@@ -59,7 +62,7 @@ class Checkpoint:
         """Refuse a model whose configuration shows that it does not predict each token from those before."""
         config = self.text_config
         is_decoder = getattr(config, "is_decoder", False) or getattr(config, "causal", False)
-        is_masked = config.model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not is_decoder
+        is_masked = config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES and not is_decoder
         if self.config.is_encoder_decoder:
             kind = "an encoder-decoder model"
         elif is_masked or getattr(config, "use_bidirectional_attention", None) in (True, "all"):
@@ -70,10 +73,14 @@ class Checkpoint:
 
     @cached_property
     def tokenizer(self) -> Any:
-        folder = Path(self.name)
-        if not folder.is_dir() or any(any(folder.glob(pattern)) for pattern in _TOKENIZER_FILES):
-            found = self.processor.tokenizer if self.takes_images else self.load(transformers.AutoTokenizer)
-            # Where the vocabulary's file is missing, transformers makes up an empty tokenizer.
+        try:
+            found = self.load(transformers.AutoTokenizer)
+        except AgentStopped:
+            folder = Path(self.name)
+            if not folder.is_dir() or any(any(folder.glob(pattern)) for pattern in _VOCABULARY_FILES):
+                raise
+        else:
+            # For some models, transformers makes up an empty tokenizer where the vocabulary is missing.
             if set(found.encode("a word", add_special_tokens=False)) - set(found.all_special_ids):
                 return found
         raise InputError(
@@ -83,16 +90,14 @@ class Checkpoint:
 
     @cached_property
     def processor(self) -> Any:
+        """What prepares images. It may need torch or torchvision, so text never goes through it."""
         from transformers.models.auto.processing_auto import PROCESSOR_MAPPING
 
         stock: Any = PROCESSOR_MAPPING.get(type(self.config), None)
         if stock is None or "video_processor" not in stock.get_attributes():
             processor = self.load(transformers.AutoProcessor)
         else:
-            # Video processors need torchvision, and no stimulus is a video.
-            parts = [part for part in stock.get_attributes() if part != "video_processor"]
-            without_video = type(stock.__name__, (stock,), {"get_attributes": staticmethod(lambda: parts)})
-            processor = self.load(without_video)
+            processor = self.load(_without_video(stock), video_processor=None)
         if hasattr(getattr(processor, "image_processor", None), "do_image_splitting"):
             processor.image_processor.do_image_splitting = False
         return processor
@@ -100,8 +105,9 @@ class Checkpoint:
     @cached_property
     def template(self) -> str | None:
         found = self.tokenizer.chat_template
-        if self.takes_images and self.processor.chat_template:
-            found = self.processor.chat_template
+        if self.takes_images:
+            settings, _ = self._read(transformers.ProcessorMixin.get_processor_dict)
+            found = settings.get("chat_template") or found
         return found.get("default") if isinstance(found, dict) else found
 
     @cached_property
@@ -118,12 +124,26 @@ class Checkpoint:
 
     def load(self, kind: Any, **options: Any) -> Any:
         """Call `from_pretrained` of a transformers class on this model, never running the model's code."""
-        if not Path(self.name).is_dir():
-            options["revision"] = self.revision
         if kind.__name__.startswith("Auto"):
             options["trust_remote_code"] = False
+        return self._read(kind.from_pretrained, **options)
+
+    def _read(self, function: Callable[..., Any], **options: Any) -> Any:
+        if not Path(self.name).is_dir():
+            options["revision"] = self.revision
         try:
             with quietly():
-                return kind.from_pretrained(self.name, **options)
+                return function(self.name, **options)
         except Exception as error:
             raise AgentStopped(f"{self.name} could not be loaded. {one_line(error)}") from error
+
+
+def _without_video(stock: Any) -> type:
+    """A processor's class without its video part, which needs torchvision. No stimulus is a video."""
+    parts = [part for part in stock.get_attributes() if part != "video_processor"]
+
+    class DropsVideo(transformers.ProcessorMixin):
+        def __init__(self, *arguments: Any, video_processor: None = None, **options: Any) -> None:
+            super().__init__(*arguments, **options)
+
+    return type(stock.__name__, (stock, DropsVideo), {"get_attributes": staticmethod(lambda: parts)})

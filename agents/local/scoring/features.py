@@ -1,6 +1,7 @@
 """What a vision-language model is given for the pictures of a prompt."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -19,11 +20,18 @@ class PictureFeatures:
     """The vision encoder's output for each picture met so far, kept in main memory."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        self.processor = PictureProcessor(checkpoint)
+        self._checkpoint = checkpoint
         self._outputs: dict[str, Any] = {}
+
+    @cached_property
+    def processor(self) -> PictureProcessor:
+        return PictureProcessor(self._checkpoint)
 
     def __contains__(self, picture: Picture) -> bool:
         return picture.digest in self._outputs
+
+    def clear(self) -> None:
+        self._outputs.clear()
 
     def pixels(self, model: Any, pictures: Sequence[Picture]) -> dict[str, Tensor]:
         """The model's inputs for pictures that it has yet to encode."""

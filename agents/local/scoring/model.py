@@ -33,7 +33,7 @@ class LoadedModel:
     def __init__(self, checkpoint: Checkpoint, dtype: str, device: str, kernels: KernelChoice | None) -> None:
         self.checkpoint = checkpoint
         self.model = load_weights(checkpoint, dtype, device)
-        self.features = PictureFeatures(checkpoint) if checkpoint.takes_images else None
+        self.features = PictureFeatures(checkpoint)
         self.attention_kernels = CPU_KERNELS[kernels.attention] if kernels else FUSED
         if device == "cpu":
             # glibc returns a freed block to the system unless it has seen a larger one freed. Without this
@@ -47,7 +47,8 @@ class LoadedModel:
 
     def release(self) -> None:
         """Let go of the weights, whoever still holds this object."""
-        self.model = self.features = None
+        self.model = None
+        self.features.clear()
 
     @torch.inference_mode()
     def run_steps(self, steps: Sequence[Step]) -> list[list[Floats]]:
@@ -109,7 +110,7 @@ class LoadedModel:
         """Score labels that differ only in their last token, as transformers alone would, with no cache."""
         ids, length = np.concatenate([prompt.tokens, labels[0][:-1]]), len(labels[0])
         inputs: dict[str, Any] = {"logits_to_keep": length} if self._takes_logits_to_keep else {}
-        if self.features is not None and prompt.pictures:
+        if prompt.pictures:
             inputs |= self.features.pixels(self.model, [placed.picture for placed in prompt.pictures])
             if name := prompt.pictures[0].format.type_input:
                 types = torch.from_numpy(ids == self.features.processor.slot_token)
@@ -137,7 +138,7 @@ class LoadedModel:
                 self.model.set_attn_implementation(name if is_whole else {"text_config": name})
 
     def _encoded(self, pictures: Sequence[PlacedPicture]) -> dict[str, Any]:
-        if self.features is None or not pictures:
+        if not pictures:
             return {}
         return self.features.inputs(self.model, [placed.picture for placed in pictures])
 

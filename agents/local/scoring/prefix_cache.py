@@ -129,7 +129,7 @@ class PrefixCache:
         groups = list(group_into_trees(prompts, TREE_ROWS, TREE_WANTED_ROWS))
         trees = [TokenTree([prompts[index] for index in group], start) for group in groups]
         for placed in (placed for tree in trees for placed in tree.pictures):
-            if loaded.features is not None and placed.picture not in loaded.features:
+            if placed.picture not in loaded.features:
                 loaded.features.add(loaded.model, placed.picture)
                 yield []
         scores = yield from self.storage.run(loaded, trees, keep)

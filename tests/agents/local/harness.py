@@ -1,10 +1,10 @@
 """Drives an agent as a run does, without a store."""
 
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
 import numpy as np
 
-from agents import Lesson, Place, Preflight, Turn
+from agents import Lesson, LogProbAgent, Place, Preflight, SlidingWindow, Turn
 from domains import WCSColors
 
 COLORS = WCSColors().stimuli()
@@ -34,6 +34,28 @@ class Context(AsyncExitStack):
     def runner(self):
         (runner,) = self.shared.values()
         return runner
+
+
+def agent_of(model, **settings):
+    return LogProbAgent(model, **{"dtype": "float32", "memory": SlidingWindow(2, 2)} | settings)
+
+
+def assert_exact(found, oracle, trials, **options):
+    expected = np.array([oracle.log_probs(trial, **options) for trial in trials])
+    print(f"largest error {np.abs(found - expected).max():.1e}")
+    np.testing.assert_allclose(found, expected, atol=1e-3, rtol=0)
+
+
+@contextmanager
+def tokens_computed(context):
+    """The number of tokens in each forward pass from now on, on any path."""
+    passes = []
+
+    def count(_, __, inputs):
+        passes.append(inputs["input_ids"].numel())
+
+    with context.runner.loaded.model.register_forward_pre_hook(count, with_kwargs=True):
+        yield passes
 
 
 def lesson_of(labels=WORDS, examples=3, stimuli=COLORS, replicate=0, generation=1):

@@ -18,8 +18,10 @@ class Oracle:
         loader = tf.AutoModelForImageTextToText if self.sees else tf.AutoModelForCausalLM
         self.model = loader.from_pretrained(model, dtype=dtype).eval()
         self.tokenizer = tf.AutoTokenizer.from_pretrained(model)
-        if self.kind == "qwen2_5_vl":
+        if self.sees and self.kind.startswith("qwen"):
             self.processor = tf.Qwen2VLImageProcessorPil.from_pretrained(model)
+        elif self.kind == "gemma4":
+            self.processor = tf.Gemma4ImageProcessorPil.from_pretrained(model)
         elif self.sees:
             options = {"do_image_splitting": False} if self.kind == "idefics3" else {}
             self.processor = tf.AutoProcessor.from_pretrained(model, **options)
@@ -54,12 +56,17 @@ class Oracle:
         options = {"add_special_tokens": add_bos, "return_tensors": "pt"}
         if not images:
             return {"input_ids": self.tokenizer(text, **options).input_ids}
-        if self.kind != "qwen2_5_vl":
+        if not self.kind.startswith(("qwen", "gemma4")):
             return self.processor(text=[text], images=[images], **options)
         # The stock processor cannot be built without torchvision.
-        pixels, pad = self.processor(images, return_tensors="pt"), "<|image_pad|>"
-        counts = [*(pixels["image_grid_thw"].prod(1) // 4).tolist(), 0]
-        text = "".join(part + pad * count for part, count in zip(text.split(pad), counts, strict=True))
+        pixels = self.processor(images, return_tensors="pt")
+        if self.kind == "gemma4":
+            pad, counts = "<soft>", pixels.pop("num_soft_tokens_per_image")
+            slots = [f"<boi>{pad * int(count)}<eoi>" for count in counts]
+        else:
+            pad, counts = "<|image_pad|>", pixels["image_grid_thw"].prod(1) // 4
+            slots = [pad * int(count) for count in counts]
+        text = "".join(part + slot for part, slot in zip(text.split(pad), [*slots, ""], strict=True))
         ids = self.tokenizer(text, **options).input_ids
         return {
             "input_ids": ids,

@@ -1,5 +1,6 @@
 """From trials to tokens."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,9 +15,10 @@ from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers, trainers
 
 from agents import SlidingWindow, Trial, Turn, Wording
 from agents.local import LogProbAgent
-from agents.local.encoding.encoder import PromptEncoder
+from agents.local.encoding.encoder import EncodedPrompt, PromptEncoder
 from agents.local.encoding.lengths import PromptLengths
 from agents.local.encoding.tokens import CachingTokenizer
+from agents.local.encoding.tree import TokenTree
 from agents.local.loading.checkpoint import Checkpoint
 from tests.agents.local.families import CONTROLS
 from tests.agents.local.harness import COLORS, GPT2, SMOL, lesson_of, production
@@ -98,3 +100,56 @@ for model in {[tiny(family) for family in ("llama", "gemma-vision", "qwen-vision
     root = Path(__file__).parents[3]
     lengths = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=root).split()
     assert [int(length) > 100 for length in lengths] == [True] * 3
+
+
+def _with_template(tiny, tmp_path, template):
+    folder = shutil.copytree(tiny("qwen"), tmp_path / "copy")
+    (folder / "chat_template.jinja").write_text(template)
+    return Checkpoint(str(folder), "")
+
+
+@pytest.mark.parametrize(
+    ("in_generation_prompt", "in_reply", "expected"),
+    [
+        ("<empty thought>", "", "<empty thought>"),
+        ("", "<final channel>", "<final channel>"),
+        ("<think>\n", "", "<think>\n\n</think>\n\n"),
+        ("<think>\n", "<think>\n\n</think>\n", "<think>\n\n</think>\n"),
+        ("<one>", "<other>", "<one>"),
+    ],
+)
+def test_a_label_follows_the_generation_prompt(tiny, tmp_path, in_generation_prompt, in_reply, expected):
+    template = (
+        "{% for m in messages %}<turn>{{ m.role }}:{% if m.role == 'assistant' %}" + in_reply + "{% endif %}"
+        "{{ m.content }}<end>{% endfor %}"
+        "{% if add_generation_prompt %}<turn>assistant:" + in_generation_prompt + "{% endif %}"
+    )
+    checkpoint = _with_template(tiny, tmp_path, template)
+    prompt = PromptEncoder(checkpoint, Wording(), True).encode(lesson_of().trial("production", 0, 0))
+    text = checkpoint.tokenizer.decode([*prompt.tokens, *prompt.labels[0]])
+    assert text.endswith(f"<end><turn>assistant:{expected}Narp")
+
+
+@given(data=st.data())
+def test_each_branch_of_a_tree_spells_its_prompt_and_label(data):
+    runs = st.lists(st.integers(0, 2), min_size=1, max_size=5).map(np.array)
+    labels = tuple(data.draw(st.lists(runs, min_size=1, max_size=3)))
+    prompts = [
+        EncodedPrompt(ids, ids, (), labels) for ids in data.draw(st.lists(runs, min_size=1, max_size=6))
+    ]
+    tree = TokenTree(prompts, 0)
+    spelled = [tuple(tree.tokens[[*tree.ancestors(row), row]]) for row in range(len(tree))]
+    wholes = [(*prompt.tokens, *label) for prompt in prompts for label in labels]
+    assert sorted(spelled) == sorted({whole[:end] for whole in wholes for end in range(1, len(whole))})
+    assert tree.places.tolist() == [len(branch) - 1 for branch in spelled]
+
+    def made_up_log_prob(tokens):
+        return hash(tuple(map(int, tokens))) % 1000
+
+    read = zip(tree.wanted[tree.read_rows], tree.read_tokens, strict=True)
+    found = tree.scores(np.array([made_up_log_prob((*spelled[row], token)) for row, token in read]))
+    for prompt, scores in zip(prompts, found, strict=True):
+        for label, score in zip(labels, scores, strict=True):
+            assert score == sum(
+                made_up_log_prob((*prompt.tokens, *label[: n + 1])) for n in range(len(label))
+            )

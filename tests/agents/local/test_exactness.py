@@ -7,7 +7,7 @@ import pytest
 from attrs import evolve
 
 from agents import SlidingWindow, Wording
-from agents.local import LogProbAgent, local_setup
+from agents.local import local_setup
 from agents.local.encoding.pictures import PictureProcessor
 from agents.local.fast_path.kernels import CPU_KERNELS
 from agents.local.fast_path.tuning import KernelChoice
@@ -22,6 +22,8 @@ from tests.agents.local.harness import (
     SMOL_VLM,
     SQUARES,
     WORDS,
+    agent_of,
+    assert_exact,
     generation,
     lesson_of,
     production,
@@ -37,18 +39,8 @@ IDS = [name + "-images" * (stimuli is SQUARES) for name, stimuli in CASES]
 SHORT = Wording(question="Which of {labels}? {stimulus} -> Label: ")
 
 
-def agent_of(model, **settings):
-    return LogProbAgent(model, **{"dtype": "float32", "memory": SlidingWindow(2, 2)} | settings)
-
-
 def oracle_of(model):
     return Oracle(model, end="<eos>" if "olmo" in model else "<end>")
-
-
-def assert_exact(found, oracle, trials, **options):
-    expected = np.array([oracle.log_probs(trial, **options) for trial in trials])
-    print(f"largest error {np.abs(found - expected).max():.1e}")
-    np.testing.assert_allclose(found, expected, atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize(("family", "stimuli"), CASES, ids=IDS)

@@ -8,10 +8,14 @@ from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
+import torch
 from safetensors.torch import load_file, save_file
 
 from agents import AgentStopped, SlidingWindow
 from agents.local import LogProbAgent
+from agents.local.loading.checkpoint import Checkpoint
+from agents.local.loading.hardware import memory_for_caches
+from agents.local.loading.weights import load_weights
 from domains import InputError
 from tests.agents.local.harness import (
     COLORS,
@@ -174,3 +178,72 @@ async def test_loading_prints_nothing(tiny, capfd):
     async with running(agent, lesson):
         await agent.choose(production(agent, lesson, 1)[0])
     assert capfd.readouterr() == ("", "")
+
+
+async def test_answers_scored_without_the_generation_prompt_are_not_mixed_with_new_ones(tiny):
+    facts = await facts_of(LogProbAgent(tiny("gemma4")))
+    assert await facts_of(LogProbAgent(tiny("gemma4")), recorded=facts) == facts
+    stored_by_first_release = {name: facts[name] for name in ("revision", "dtype", "chat")}
+    with pytest.raises(InputError, match="empty thinking block"):
+        await facts_of(LogProbAgent(tiny("gemma4")), recorded=stored_by_first_release)
+    assert set(await facts_of(LogProbAgent(tiny("thinking")))) == set(stored_by_first_release)
+
+
+async def test_a_masked_model_is_refused(tiny, monkeypatch):
+    with pytest.raises(InputError, match="masked model"):
+        await facts_of(LogProbAgent(tiny("bert")), planning=True)
+    # So is one whose configuration does not give it away.
+    monkeypatch.setattr(Checkpoint, "require_causal", lambda _: None)
+    with pytest.raises(InputError, match="not causal"):
+        async with running(LogProbAgent(tiny("bert")), lesson_of()):
+            pass
+
+
+@pytest.mark.parametrize("family", ["llama", "qwen", "gpt2", "gemma-vision"])
+@pytest.mark.parametrize("missing", ["tokenizer*", "tokenizer.json"])
+async def test_a_folder_without_a_tokenizer_is_refused_by_name(tiny, tmp_path, family, missing):
+    copy = shutil.copytree(tiny(family), tmp_path / "copy", ignore=shutil.ignore_patterns(missing))
+    with pytest.raises(InputError, match="has no tokenizer"):
+        await facts_of(LogProbAgent(copy))
+
+
+def test_a_model_that_lands_on_the_cpu_is_not_taken_to_be_on_the_gpu(tiny):
+    # With no room on a GPU, as with no GPU, transformers puts every layer on the CPU and says nothing.
+    with pytest.raises(AgentStopped, match="does not fit in the free memory of the device 'cuda'"):
+        load_weights(Checkpoint(tiny("llama"), ""), "float32", "cuda")
+
+
+@pytest.mark.parametrize(
+    ("free_gb", "at_least", "at_most"), [([60], 40, 55), ([30, 10], 4, 16), ([2], 0.1, 1)]
+)
+def test_caches_get_most_of_the_gpus_free_memory(monkeypatch, free_gb, at_least, at_most):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (free_gb[device.index] * 1e9, 80e9))
+    devices = [torch.device("cuda", index) for index in range(len(free_gb))]
+    assert at_least <= memory_for_caches(devices) / 1e9 <= at_most
+
+
+async def test_what_a_run_downloaded_is_found_offline_by_name_and_by_pattern(tiny, tmp_path, monkeypatch):
+    commits = {None: "a" * 40, "step10": "b" * 40, "step9": "c" * 40}
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    # A download by commit leaves the files, and no note of which branch they are.
+    for commit in commits.values():
+        shutil.copytree(tiny("llama"), tmp_path / "models--lab--tiny" / "snapshots" / commit)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(AgentStopped, match="a commit that is cached here: aaaa"):
+        await facts_of(LogProbAgent("lab/tiny"))
+    with monkeypatch.context() as online:
+        for revision, commit in commits.items():
+            found = SimpleNamespace(commit_hash=commit)
+            online.setattr(huggingface_hub, "get_hf_file_metadata", lambda *_, found=found, **__: found)
+            await facts_of(LogProbAgent("lab/tiny", revision=revision))
+    assert LogProbAgent("lab/tiny", revision="step*").variants() == [
+        {"revision": "step9"},
+        {"revision": "step10"},
+    ]
+    for revision, commit in commits.items():
+        assert (await facts_of(LogProbAgent("lab/tiny", revision=revision)))["revision"] == commit
+
+
+def test_the_description_names_each_sampling_departure():
+    assert len(LogProbAgent("lab/absent").describe().departures) == 1
+    assert LogProbAgent("lab/absent", top_p=1).describe().departures[1] == "top_p is 1; the paper's is 0.9."
