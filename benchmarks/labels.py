@@ -1,134 +1,139 @@
 """Time the label scorer through `run`, beside its peers, on the same prompts: `python benchmarks/labels.py`.
 
-It needs `minicons`, `llama-cpp-python` built from source, and SmolLM2-135M-Instruct as a bfloat16 GGUF file
-in IICLL_GGUF. Each peer's answers are checked against ours. The output is the table in docs/speed.md.
+It needs `llama-cpp-python` built from source, and SmolLM2-135M-Instruct as a bfloat16 GGUF file in
+IICLL_GGUF. Each peer's answers are checked against ours. The output is the table in docs/speed.md.
 """
 
 import argparse
-import tempfile
+import os
+import sys
 import time
-from statistics import mean, median
+from statistics import mean
+from unittest import mock
 
 import numpy as np
 from processes import in_new_process
+from recording import FULL, matrix_rate, record
 
-from agents import AgentStopped, LogProbAgent, SlidingWindow
-from domains import ShepardCircles, WCSColors
-from simulation import Chains, Naming, Scoring, Study, run
+from agents import SlidingWindow, Wording
+from agents.local.fast_path.tuning import processor_name
+from agents.local.loading.hardware import fast_dtype
+from domains import ShepardCircles
+from simulation import Chains, Naming
 
 TEXT, VISION = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolVLM-256M-Instruct"
-# The first trial on which the window slides. Earlier ones are cheaper, and are not counted.
-FULL = 11
+AVX2_SWITCHES = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+}
+SHORT_WORDING = {"example": "{stimulus} -> {label}", "question": "{stimulus} -> ", "decimals": 1}
 
 
-def _ours(model, dtype, size, count, stride=1):
-    """Stop a real run after `count` trials. Return the seconds that each took, and what each was."""
-    agent = LogProbAgent(model, dtype=dtype, memory=SlidingWindow(10, stride))
-    times, seen, answer = [time.perf_counter()], [], agent.choose_batch
-
-    async def recording(trials):
-        choices = await answer(trials)
-        for trial, choice in zip(trials, choices, strict=True):
-            turns = [
-                (m.role, [getattr(p, "data", p) for p in m.parts]) for m in agent.wording.messages(trial)
-            ]
-            seen.append((turns, trial.labels, np.array(list(choice.log_probs.values()))))
-            times.append(time.perf_counter())
-        if len(seen) >= count:
-            raise AgentStopped("enough")
-        return choices
-
-    agent.choose_batch = recording
-    chains = size and Chains(vocabulary_sizes=[size], replicates=1, generations=1, comprehension_check=False)
-    study = Study(
-        domain=ShepardCircles() if model == VISION else WCSColors(),
-        agents={"a": agent},
-        scoring=Scoring(need="uniform", references=[]),
-        **{"chains": chains} if chains else {"naming": Naming()},
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        run(study, folder, progress=False, report=False)
-    return np.diff(times)[:count], seen[:count]
-
-
-def _theirs(name, settings, trials):
-    """Median seconds a trial. Of several, the first only fills the peer's cache."""
+def _time_peer(name, settings, trials):
+    """The seconds that each trial takes. The first also fills the peer's cache."""
     import peers
 
     score, seconds = getattr(peers, name)(*settings), []
-    for turns, labels, ours in trials:
+    for _, turns, labels, ours in trials:
         start = time.perf_counter()
         scores = np.array(score(turns, labels))
         seconds.append(time.perf_counter() - start)
         gap = np.ptp(scores - ours)
         assert gap < (0.1 if "float32" in settings else 1.5), f"{name} is {gap} from our log-probabilities"
-    return median(seconds[1:] or seconds)
+    return seconds
 
 
-def ours(*arguments, **options):
-    return in_new_process(_ours, *arguments, **options)
+def one_chain(size, **options):
+    return {"chains": Chains(vocabulary_sizes=[size], replicates=1, generations=1, **options)}
 
 
-def theirs(name, settings, trials):
-    return in_new_process(_theirs, name, settings, trials)
+class Table:
+    """The rows for one kind of processor."""
 
+    def __init__(self, kind, dtype, repeats):
+        self.kind, self.dtype, self.repeats = kind, dtype, repeats
+        self.rate = in_new_process(matrix_rate, dtype)
 
-def cached_peers(dtype, trials):
-    llama = min(theirs("LlamaCpp", (TEXT, dtype, flash), trials) for flash in (True, False))
-    return theirs("CachedTransformers", (TEXT, dtype), trials), llama
+    def ours(self, task, timed=None, domain=None, **settings):
+        settings = {"model": TEXT, "dtype": self.dtype, "device": "cpu"} | settings
+        return in_new_process(record, settings, task, timed, domain=domain)
 
+    def cached_peers(self, trials, chat=True, whole=None):
+        """Seconds a trial of each. In a generation of `whole` trials, filling the cache counts too."""
 
-def row(name, dtype, seconds, others=()):
-    cells = [f"{other:.3g} ({other / seconds:.1f}x)" for other in others] + [""] * (3 - len(others))
-    print(f"| {name} | {dtype} | {seconds:.3g} | {' | '.join(cells)} |", flush=True)
+        def seconds(name, *more):
+            first, *others = in_new_process(_time_peer, name, (TEXT, self.dtype, chat, *more), trials)
+            return (first + mean(others) * (whole - 1)) / whole if whole else mean(others)
 
+        return [seconds("CachedTransformers"), min(seconds("LlamaCpp", flash) for flash in (True, False))]
 
-def chains(size, dtype, repeats):
-    seconds, trials = ours(TEXT, dtype, size, FULL + 3 * repeats)
-    sliding = median(seconds[FULL:])
-    # minicons makes a like pass for each label. Past 6 labels its logits outgrow the memory, so two stand in.
-    turns, labels, log_probs = trials[-1]
-    some = size if size <= 6 else 2
-    minicons = theirs("Minicons", (TEXT, dtype), [(turns, labels[:some], log_probs[:some])]) * size / some
-    row(f"Chain, k = {size}", dtype, sliding, (*cached_peers(dtype, trials[-repeats - 1 :]), minicons))
-    if (size, dtype) == (6, "bfloat16"):
-        strides(size, dtype)
+    def row(self, name, ours, others=()):
+        seconds = ours.seconds_per_trial
+        cells = [f"{other:.3g} ({other / seconds:.2f}x)" for other in others] + [""] * (2 - len(others))
+        share = f"{ours.operations / ours.seconds / self.rate:.0%} of {self.rate / 1e9:.0f} GFLOP/s"
+        cells = [name, f"{self.kind}, {self.dtype}", f"{seconds:.3g}", *cells, share, ours.notes["kernels"]]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
+    def chain(self, size=6):
+        ours = self.ours(one_chain(size, comprehension_check=False), range(FULL, FULL + self.repeats + 1))
+        self.row(f"Chain, k = {size}", ours, self.cached_peers(ours.trials))
 
-def strides(size, dtype):
-    """Runs of each kind in turn, because a shared machine's speed drifts from one minute to the next."""
-    pairs = [[mean(ours(TEXT, dtype, size, 40, stride=s)[0][20:]) for s in (1, 10)] for _ in range(3)]
-    gain, strided = median(one / ten for one, ten in pairs), median(ten for _, ten in pairs)
-    row(f"The same with `stride = 10` ({gain:.1f}x faster)", dtype, strided)
+    def short(self):
+        ours = self.ours(one_chain(6), memory=SlidingWindow(0), wording=Wording(**SHORT_WORDING), chat=False)
+        others = self.cached_peers(ours.trials[-10 * self.repeats :], chat=False, whole=len(ours.trials))
+        self.row("`window = 0`, short prompts, k = 6", ours, others)
 
+    def naming(self):
+        ours = self.ours({"naming": Naming()})
+        self.row("Naming, 14 labels", ours, self.cached_peers(ours.trials[: 5 * self.repeats]))
 
-def naming(dtype, repeats):
-    seconds, trials = ours(TEXT, dtype, None, 80)
-    sample = trials[: 3 * repeats]
-    others = (*cached_peers(dtype, sample), theirs("Minicons", (TEXT, dtype), sample))
-    row("Naming, 14 labels", dtype, mean(seconds[8:]), others)
+    def sizes(self):
+        self.chain(2)
+        self.chain(14)
 
+    def stride(self):
+        ours = self.ours(one_chain(6, comprehension_check=False), range(20, 40), memory=SlidingWindow(10, 10))
+        self.row("Chain, k = 6, `stride = 10`", ours)
 
-def images(dtype, repeats):
-    seconds, trials = ours(VISION, dtype, 2, FULL + 3 * repeats)
-    uncached = theirs("UncachedVision", (VISION, dtype), trials[-1:])
-    row("Image chain, k = 2, against uncached passes", dtype, mean(seconds[FULL:]), [uncached])
+    def minicons(self):
+        ours = self.ours(one_chain(6, comprehension_check=False), range(FULL, FULL + self.repeats + 1))
+        others = in_new_process(_time_peer, "Minicons", (TEXT, self.dtype, True), ours.trials[-1:])
+        self.row("Chain, k = 6, against minicons", ours, others)
+
+    def images(self):
+        timed = range(FULL, FULL + 3 * self.repeats)
+        ours = self.ours(one_chain(2, comprehension_check=False), timed, ShepardCircles(), model=VISION)
+        others = in_new_process(_time_peer, "UncachedVision", (VISION, self.dtype), ours.trials[-1:])
+        self.row("Image chain, k = 2, against uncached passes", ours, others)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="*", default=[2, 6, 14], help="in bfloat16")
-    parser.add_argument("--float32-sizes", type=int, nargs="*", default=[6])
-    parser.add_argument("--repeats", type=int, default=2, help="timed trials of each cached peer")
-    options = parser.parse_args()
-    print(
-        "| Seconds a trial | dtype | iicll | transformers | llama.cpp | minicons |\n|---|---|---|---|---|---|"
+    usual = ["chain", "short", "naming"]
+    parser.add_argument(
+        "--jobs", nargs="+", default=usual, choices=[*usual, "sizes", "stride", "minicons", "images"]
     )
-    for dtype, sizes in (("bfloat16", options.sizes), ("float32", options.float32_sizes)):
-        for size in sizes:
-            chains(size, dtype, options.repeats)
-    naming("bfloat16", options.repeats)
-    images("bfloat16", options.repeats)
+    parser.add_argument("--kinds", nargs="+", default=["native", "AVX2"], choices=["native", "AVX2"])
+    parser.add_argument(
+        "--llama-avx2", metavar="FOLDER", help="where llama-cpp-python built for AVX2 is installed"
+    )
+    parser.add_argument("--repeats", type=int, default=2, help="timed chain trials of each cached peer")
+    options = parser.parse_args()
+    print(f"{processor_name()}\n")
+    print("| Seconds a trial | Instructions | iicll | transformers | llama.cpp | Matrix rate | Kernels |")
+    print("|---" * 7 + "|")
+    for kind in options.kinds:
+        is_native = kind == "native"
+        # New processes inherit both the variables and the import path.
+        path = sys.path if is_native or not options.llama_avx2 else [options.llama_avx2, *sys.path]
+        with (
+            mock.patch.dict(os.environ, {} if is_native else AVX2_SWITCHES),
+            mock.patch.object(sys, "path", path),
+        ):
+            table = Table(kind, fast_dtype("cpu") if is_native else "float32", options.repeats)
+            for job in options.jobs:
+                getattr(table, job)()
 
 
 if __name__ == "__main__":

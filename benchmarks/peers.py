@@ -5,6 +5,7 @@ import io
 import logging
 import os
 import tempfile
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
@@ -18,43 +19,66 @@ transformers.logging.disable_progress_bar()
 
 
 class TextPeer:
-    def __init__(self, model):
+    """Without `chat`, the prompt is the user's turns alone, which is right where there is no history."""
+
+    def __init__(self, model, chat):
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-        self.cached = []
+        self.chat, self.cached = chat, []
 
     def text(self, messages):
+        if not self.chat:
+            return "\n".join(text for role, (text,) in messages if role == "user").rstrip()
         turns = [{"role": role, "content": text} for role, (text,) in messages]
         return self.tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
 
     def tokens(self, messages, labels):
         """The prompt, how much of it the last prompt shared, and the labels."""
+        labels = labels if self.chat else [f" {label}" for label in labels]
         prompt, *words = self.tokenizer([self.text(messages), *labels], add_special_tokens=False).input_ids
         shared = sum(takewhile(bool, map(int.__eq__, prompt[:-1], self.cached)))
         self.cached = prompt
         return prompt, shared, words
 
 
-class CachedTransformers(TextPeer):
+class PlainTransformers(TextPeer):
+    """One uncached pass for each label."""
+
+    def __init__(self, model, dtype, chat, device="cpu"):
+        super().__init__(model, chat)
+        self.model = transformers.AutoModelForCausalLM.from_pretrained(model, dtype=dtype, device_map=device)
+
+    @torch.inference_mode()
+    def __call__(self, messages, labels):
+        prompt, _, words = self.tokens(messages, labels)
+        scores = []
+        for word in words:
+            ids = torch.tensor([prompt + word[:-1]], device=self.model.device)
+            logits = self.model(ids, logits_to_keep=len(word), use_cache=False).logits[0]
+            scores.append(float(logits.float().log_softmax(-1)[range(len(word)), word].sum()))
+        return scores
+
+
+class CachedTransformers(PlainTransformers):
     """Stock attention, the prefix cached, all labels in one masked pass, and logits only where needed."""
 
-    def __init__(self, model, dtype):
-        super().__init__(model)
-        self.model = transformers.AutoModelForCausalLM.from_pretrained(model, dtype=dtype)
+    def __init__(self, *settings):
+        super().__init__(*settings)
         self.cache = transformers.DynamicCache()
 
     @torch.inference_mode()
     def __call__(self, messages, labels):
         prompt, shared, words = self.tokens(messages, labels)
         self.cache.crop(shared - self.cache.get_seq_length())
-        ids = torch.tensor([*prompt, *(token for word in words for token in word[:-1])])
-        owner = torch.tensor([-1] * len(prompt) + [k for k, word in enumerate(words) for _ in word[:-1]])
+        tensor = partial(torch.tensor, device=self.model.device)
+        ids = tensor([*prompt, *(token for word in words for token in word[:-1])])
+        owner = tensor([-1] * len(prompt) + [k for k, word in enumerate(words) for _ in word[:-1]])
         places = [*range(len(prompt)), *(len(prompt) + i for word in words for i in range(len(word) - 1))]
-        order = torch.arange(len(ids))
+        order = torch.arange(len(ids), device=ids.device)
         visible = (order <= order[shared:, None]) & ((owner < 0) | (owner == owner[shared:, None]))
         logits = self.model(
             ids[None, shared:],
             attention_mask=visible[None, None],
-            position_ids=torch.tensor([places[shared:]]),
+            position_ids=tensor([places[shared:]]),
             cache=self.cache,
             logits_to_keep=len(ids) - len(prompt) + 1,
         ).logits[0]
@@ -66,10 +90,10 @@ class CachedTransformers(TextPeer):
 class LlamaCpp(TextPeer):
     """The prefix reused; each label continues from the prompt, and is then rolled back."""
 
-    def __init__(self, model, dtype, flash):
+    def __init__(self, model, dtype, chat, flash):
         import llama_cpp
 
-        super().__init__(model)
+        super().__init__(model, chat)
         self.library, path, threads = llama_cpp, os.environ["IICLL_GGUF"], torch.get_num_threads()
         options = {"n_ctx": 8192, "n_batch": 2048, "n_threads": threads, "n_threads_batch": threads}
         with tempfile.TemporaryDirectory() as folder:
@@ -104,10 +128,10 @@ class LlamaCpp(TextPeer):
 class Minicons(TextPeer):
     """One pass a label, in one batch."""
 
-    def __init__(self, model, dtype):
+    def __init__(self, model, dtype, chat):
         from minicons.scorer import IncrementalLMScorer
 
-        super().__init__(model)
+        super().__init__(model, chat)
         self.scorer = IncrementalLMScorer(model, "cpu", dtype=dtype)
         self.scorer.conditional_score(["Warm"], ["up"])
 

@@ -158,7 +158,7 @@ def _qwen3_vision(configure, text_config):
 
 def _gemma4_vision():
     vision = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-    vision |= {"num_key_value_heads": 2, "head_dim": 8, "patch_size": 4, "pooling_kernel_size": 1}
+    vision |= {"num_key_value_heads": 2, "head_dim": 8, "patch_size": 2, "pooling_kernel_size": 2}
     return tf.Gemma4Config(
         text_config=GEMMA4_SHAPE | {"use_bidirectional_attention": "vision"},
         vision_config=vision | {"position_embedding_size": 16, "initializer_range": 0.2},
@@ -254,7 +254,7 @@ def build(name, folder):
             "audio_token": "<|image_pad|>",
         }
         tf.TokenizersBackend(**options, pad_token="<pad>", extra_special_tokens=extra).save_pretrained(folder)
-        tf.Gemma4ImageProcessorPil(patch_size=4, pooling_kernel_size=1, max_soft_tokens=70).save_pretrained(
+        tf.Gemma4ImageProcessorPil(patch_size=2, pooling_kernel_size=2, max_soft_tokens=70).save_pretrained(
             folder
         )
         audio = {"feature_extractor": {"feature_extractor_type": "Gemma4AudioFeatureExtractor"}}
