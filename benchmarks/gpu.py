@@ -79,7 +79,7 @@ def normalised(scores):
 
 
 def check(folder, dtype, device, trials):
-    """Our log-probabilities must be as near to plain float32 passes as transformers' own are in this dtype."""
+    """Our scores must be about as near to plain float32 passes as transformers' own in this dtype."""
     plain = {}
     for each in dict.fromkeys(["float32", dtype]):
         peer = PlainTransformers(folder, each, True, device)

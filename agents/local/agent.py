@@ -99,9 +99,11 @@ class LogProbAgent(LanguageAgent):
         return (self._setup and self._setup.prompts.picture_tokens) or super().tokens_per_picture
 
     def settings(self) -> dict[str, Any]:
-        # A folder counts by its fingerprint, so the study may move to another path.
         folder = Path(self.model)
-        return super().settings() | ({"model": folder.name} if folder.is_dir() else {})
+        if not folder.is_dir():
+            return super().settings() | {"weights": None}
+        # A folder counts by its contents, so the study may move to another path, and new weights are refused.
+        return super().settings() | {"model": folder.name, "weights": hub.fingerprint(folder)}
 
     def describe(self) -> Description:
         departures = [

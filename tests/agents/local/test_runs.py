@@ -1,9 +1,14 @@
 """The learner under the real engine."""
 
+import shutil
+
+import pytest
+from safetensors.torch import load_file, save_file
+
 import simulation
 from agents import AgentStopped, LogProbAgent, SlidingWindow
-from domains import ShepardCircles
-from simulation import Chains, Scoring, Study
+from domains import InputError, ShepardCircles
+from simulation import Chains, Naming, Scoring, Study
 
 
 def _study(model):
@@ -34,3 +39,32 @@ async def test_an_image_chain_stopped_mid_generation_resumes_to_the_same_answers
     expected, found = ([(p["label"], p["log_probs"]) for p in each.prompts()] for each in (whole, resumed))
     assert len(expected) == 2 * (4 + 64)
     assert found == expected
+
+
+def _name_circles(agent, folder):
+    naming, scoring = Naming(labels=["Small", "Large"]), Scoring(references=[])
+    study = Study(
+        domain=ShepardCircles(show="numbers"), agents={"tiny": agent}, naming=naming, scoring=scoring
+    )
+    return simulation.run(study, folder, progress=False, report=False)
+
+
+def test_new_weights_in_the_folder_are_refused_after_the_run_has_finished(tiny, tmp_path):
+    copy = shutil.copytree(tiny("llama"), tmp_path / "llama")
+    assert _name_circles(LogProbAgent(tiny("llama")), tmp_path / "run").finished
+    assert _name_circles(LogProbAgent(copy), tmp_path / "run").finished
+    weights = load_file(copy / "model.safetensors")
+    weights["model.norm.weight"] += 1
+    save_file(weights, copy / "model.safetensors", {"format": "pt"})
+    with pytest.raises(InputError, match="weights: 'folder-"):
+        _name_circles(LogProbAgent(copy), tmp_path / "run")
+
+
+class Refusing(LogProbAgent):
+    async def choose(self, trial):
+        raise ValueError("asked through choose")
+
+
+def test_a_subclass_is_asked_through_choose_where_trials_have_no_history(tiny, tmp_path):
+    with pytest.raises(Exception, match="asked through choose"):
+        _name_circles(Refusing(tiny("llama"), memory=SlidingWindow(0)), tmp_path)
