@@ -7,7 +7,7 @@ from safetensors.torch import load_file, save_file
 
 import simulation
 from agents import AgentStopped, LogProbAgent, SlidingWindow
-from domains import InputError, ShepardCircles
+from domains import InputError, ShepardCircles, WCSColors
 from simulation import Chains, Naming, Scoring, Study
 
 
@@ -41,23 +41,21 @@ async def test_an_image_chain_stopped_mid_generation_resumes_to_the_same_answers
     assert found == expected
 
 
-def _name_circles(agent, folder):
-    naming, scoring = Naming(labels=["Small", "Large"]), Scoring(references=[])
-    study = Study(
-        domain=ShepardCircles(show="numbers"), agents={"tiny": agent}, naming=naming, scoring=scoring
-    )
+def _name_colors(agent, folder):
+    naming, scoring = Naming(labels=["Dark", "Light"]), Scoring(need="uniform", references=[])
+    study = Study(domain=WCSColors(), agents={"tiny": agent}, naming=naming, scoring=scoring)
     return simulation.run(study, folder, progress=False, report=False)
 
 
 def test_new_weights_in_the_folder_are_refused_after_the_run_has_finished(tiny, tmp_path):
     copy = shutil.copytree(tiny("llama"), tmp_path / "llama")
-    assert _name_circles(LogProbAgent(tiny("llama")), tmp_path / "run").finished
-    assert _name_circles(LogProbAgent(copy), tmp_path / "run").finished
+    assert _name_colors(LogProbAgent(tiny("llama")), tmp_path / "run").finished
+    assert _name_colors(LogProbAgent(copy), tmp_path / "run").finished
     weights = load_file(copy / "model.safetensors")
     weights["model.norm.weight"] += 1
     save_file(weights, copy / "model.safetensors", {"format": "pt"})
     with pytest.raises(InputError, match="weights: 'folder-"):
-        _name_circles(LogProbAgent(copy), tmp_path / "run")
+        _name_colors(LogProbAgent(copy), tmp_path / "run")
 
 
 class Refusing(LogProbAgent):
@@ -67,4 +65,4 @@ class Refusing(LogProbAgent):
 
 def test_a_subclass_is_asked_through_choose_where_trials_have_no_history(tiny, tmp_path):
     with pytest.raises(Exception, match="asked through choose"):
-        _name_circles(Refusing(tiny("llama"), memory=SlidingWindow(0)), tmp_path)
+        _name_colors(Refusing(tiny("llama"), memory=SlidingWindow(0)), tmp_path)
