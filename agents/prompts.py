@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import Literal, TypeAlias
 
 from attrs import frozen
 
-from agents.trials import Trial
+from agents.trials import Trial, Turn
 from domains import InputError, Picture, Stimulus
 
 Part: TypeAlias = str | Picture
@@ -70,17 +71,27 @@ class Wording:
 
     def messages(self, trial: Trial) -> list[Message]:
         """The examples, the remembered turns and the question, with roles alternating from the user's."""
-        labels = self._listed(trial.labels)
+        labels = tuple(trial.labels)
         if not trial.examples:
-            return [Message("user", _joined(self._fill(self.naming, trial.stimulus, labels=labels)))]
-        lines: list[Part] = [self.instruction, "\n"] if self.instruction else []
-        for example in trial.examples:
-            lines += [*self._fill(self.example, example.stimulus, label=example.label), "\n"]
-        messages = [Message("user", _joined(lines[:-1])), Message("assistant", (self.acknowledgement,))]
+            return [self._asking(self.naming, trial.stimulus, labels)]
+        messages = [self._teaching(tuple(trial.examples)), Message("assistant", (self.acknowledgement,))]
         for turn in trial.history:
-            messages.append(Message("user", _joined(self._fill(self.question, turn.stimulus, labels=labels))))
+            messages.append(self._asking(self.question, turn.stimulus, labels))
             messages.append(Message("assistant", (turn.label,)))
-        return [*messages, Message("user", _joined(self._fill(self.question, trial.stimulus, labels=labels)))]
+        return [*messages, self._asking(self.question, trial.stimulus, labels)]
+
+    # All the trials of a generation share their examples, and a question recurs while it is remembered.
+    # These two caches are small, so they keep little alive.
+    @lru_cache(64)  # noqa: B019
+    def _teaching(self, examples: tuple[Turn, ...]) -> Message:
+        lines: list[Part] = [self.instruction, "\n"] if self.instruction else []
+        for example in examples:
+            lines += [*self._fill(self.example, example.stimulus, label=example.label), "\n"]
+        return Message("user", _joined(lines[:-1]))
+
+    @lru_cache(512)  # noqa: B019
+    def _asking(self, template: str, stimulus: Stimulus, labels: tuple[str, ...]) -> Message:
+        return Message("user", _joined(self._fill(template, stimulus, labels=self._listed(labels))))
 
     def _listed(self, labels: Sequence[str]) -> str:
         """The labels in brackets and quotes, as the paper prints them, each exactly as it is spelled."""

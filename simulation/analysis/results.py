@@ -10,6 +10,7 @@ import pandas as pd
 from domains import PUBLISHED, Domain, InputError, ShepardCircles, WCSColors, load_reference
 from domains.stimuli import Integers
 from simulation.analysis import summaries, tables, transcripts
+from simulation.analysis.prompts_file import write_prompts
 from simulation.analysis.scorer import Scorer
 from simulation.analysis.status import Status, statuses
 from simulation.analysis.tables import CHAIN_KEYS, KEYS, chain_key
@@ -139,15 +140,21 @@ class Results:
         for name in TABLES:
             write_csv(target / f"{name}.csv", [getattr(self, name)])
 
-    def export(self, prompts: bool = False) -> list[Path]:
-        """Write `trials.csv` and, if asked, `prompts.jsonl`, and return their paths."""
-        trials_path, prompts_path = self.folder / "trials.csv", self.folder / "prompts.jsonl"
+    def export(self, prompts: bool = False, compress: bool = False) -> list[Path]:
+        """Write `trials.csv` and, if asked, `prompts.jsonl`, and return their paths.
+
+        With `compress`, the prompts go into `prompts.jsonl.gz` instead.
+        """
+        if compress and not prompts:
+            raise InputError("Only the prompts are compressed, so --compress needs --prompts.")
+        trials_path = self.folder / "trials.csv"
+        prompts_path = self.folder / ("prompts.jsonl.gz" if compress else "prompts.jsonl")
         if prompts:
             check_outputs(self.folder, [prompts_path.name])
         write_csv(trials_path, transcripts.trial_tables(self.stored))
         if not prompts:
             return [trials_path]
-        transcripts.write_prompts(self.stored, prompts_path)
+        write_prompts(self.prompts(), prompts_path)
         return [trials_path, prompts_path]
 
     def _tagged(self, table: pd.DataFrame) -> pd.DataFrame:

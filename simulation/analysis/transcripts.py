@@ -1,9 +1,6 @@
 """Every trial of a stored run, and every prompt, rebuilt from the store alone."""
 
-import json
-import math
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,9 +9,7 @@ import pandas as pd
 from agents import Message, Trial, Wording
 from agents.prompts import without_roles
 from agents.randomness import code_of
-from domains import Picture
 from simulation.analysis.tables import KEYS, chain_key
-from simulation.files import replacing
 from simulation.store import StoredRun
 from simulation.store.records import AnswerDetails
 from simulation.store.replay import Replay
@@ -66,33 +61,3 @@ def prompts(run: StoredRun, agent: str | None = None) -> Iterator[dict[str, Any]
             answer = details.get((generation, code_of(trial.phase), trial.position), AnswerDetails())
             extras = {"log_probs": answer.log_probs, "model_version": answer.model_version}
             yield row | {name: value for name, value in extras.items() if value}
-
-
-def _content(message: Message, save: Callable[[Picture], str]) -> str | list[dict[str, str]]:
-    if not message.pictures:
-        return message.text
-    return [
-        {"type": "text", "text": part} if isinstance(part, str) else {"type": "image", "path": save(part)}
-        for part in message.parts
-    ]
-
-
-def write_prompts(run: StoredRun, path: Path) -> None:
-    """Write JSON lines. Each picture is saved once, in `images/` beside the file, and named by its path."""
-    saved: dict[Picture, str] = {}
-
-    def save(picture: Picture) -> str:
-        if picture not in saved:
-            saved[picture] = f"images/{picture.digest[:16]}.{picture.mime_type.removeprefix('image/')}"
-            image = path.parent / saved[picture]
-            if not (image.is_file() and image.read_bytes() == picture.data):
-                with replacing(image, path.parent) as partial_image:
-                    partial_image.write_bytes(picture.data)
-        return saved[picture]
-
-    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
-        for row in prompts(run):
-            row["messages"] = [{"role": m.role, "content": _content(m, save)} for m in row["messages"]]
-            if "log_probs" in row:  # JSON has no infinity
-                row["log_probs"] = {w: p if math.isfinite(p) else None for w, p in row["log_probs"].items()}
-            file.write(json.dumps(row, ensure_ascii=False) + "\n")

@@ -93,10 +93,12 @@ def status(folder: Folder) -> None:
 
 @app.command()
 def export(
-    folder: Folder, prompts: Annotated[bool, Option("--prompts", help="Also write prompts.jsonl.")] = False
+    folder: Folder,
+    prompts: Annotated[bool, Option("--prompts", help="Also write prompts.jsonl.")] = False,
+    compress: Annotated[bool, Option("--compress", help="Write the prompts as prompts.jsonl.gz.")] = False,
 ) -> None:
     """Write every trial to trials.csv."""
-    for path in simulation.Results(folder).export(prompts):
+    for path in simulation.Results(folder).export(prompts, compress):
         print(f"Wrote {path}")
 
 
