@@ -181,6 +181,11 @@ class Agent(Learner, ABC):
         """Whether a cluster's workers should answer for it. Paid calls stay where the budget is."""
         return not self.paid
 
+    @property
+    def prefers_gpu(self) -> bool:
+        """Whether, if `gpus` is not set, each of its workers should get one GPU of a cluster that has any."""
+        return False
+
 
 for _name, _default in COMMON_SETTINGS.items():
     setattr(Agent, _name, _default)

@@ -95,6 +95,10 @@ class LogProbAgent(LanguageAgent):
         return ("weights", self.model, self.revision, self.dtype, self.device)
 
     @property
+    def prefers_gpu(self) -> bool:
+        return self.device == "auto" or self.device.startswith("cuda")
+
+    @property
     def tokens_per_picture(self) -> int:
         return (self._setup and self._setup.prompts.picture_tokens) or super().tokens_per_picture
 

@@ -66,7 +66,11 @@ def choose_kernels(dtype_name: str, head_width: int, recorded: Mapping[str, Any]
     )
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(str(choice))
+        with path.open("x") as file:
+            file.write(str(choice))
+    # Of several processes that measured at once, such as a cluster's workers, all follow the first.
+    with suppress(OSError, KeyError):
+        return choices[path.read_text()]
     return choice
 
 

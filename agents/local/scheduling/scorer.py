@@ -1,6 +1,5 @@
 """The label scorers that one agent's generations get from a loaded model."""
 
-import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
@@ -58,33 +57,34 @@ class ScorerPool:
         self._runner, self._encoder, self._memory, self._history = runner, encoder, memory, history
         self._cache_bytes, self._batch_size = cache_bytes, batch_size
         self._lengths = PromptLengths(encoder)
-        self._opened_by: dict[LocalScorer, asyncio.Task[object] | None] = {}
+        self._open: list[LocalScorer] = []
         self._spare = self._new_scorer(None, 0)
 
     @asynccontextmanager
     async def open(self, lesson: Lesson) -> AsyncIterator[LocalScorer]:
         """The scorer of one learner. A partner shares that of its generation's learner, if we made that."""
-        task = asyncio.current_task()
-        for scorer, opener in self._opened_by.items():
-            if lesson.seat and opener is task and _serves(scorer, lesson):
-                yield scorer
-                return
+        if lesson.seat and (shared := self._find(lesson)):
+            yield shared
+            return
         longest = await self._runner.thread.call(partial(self._lengths.longest, lesson, self._history))
         tokens = len(longest.tokens) + sum(map(len, longest.labels))
         size = (await self._runner.path(bool(longest.pictures))).cache_bytes(tokens)
         async with self._runner.budget.room(size, self._cache_bytes, lesson.seat):
             scorer = self._new_scorer(lesson, tokens)
-            self._opened_by[scorer] = task
+            self._open.append(scorer)
             try:
                 yield scorer
             finally:
-                del self._opened_by[scorer]
+                self._open.remove(scorer)
                 # The caller may hold the scorer for a while after its room has gone to another.
                 scorer.cache.release()
 
     def scorer_for(self, trial: Trial) -> LocalScorer:
         """For a trial that comes without its learner: its generation's scorer if open, or else a spare."""
-        return next((scorer for scorer in self._opened_by if _serves(scorer, trial)), self._spare)
+        return self._find(trial) or self._spare
+
+    def _find(self, asker: Lesson | Trial) -> LocalScorer | None:
+        return next((scorer for scorer in self._open if _serves(scorer, asker)), None)
 
     def _new_scorer(self, lesson: Lesson | None, tokens: int) -> LocalScorer:
         cache = PrefixCache(self._encoder, self._memory, lesson, tokens)

@@ -23,11 +23,14 @@ class RemoteAgent(Agent):
 
     def __init__(self, agent: Agent, preflight: Preflight, chains: int) -> None:
         self._agent, self._preflight = agent, preflight
-        asked, have = {"CPU": agent.cpus, "GPU": agent.gpus}, ray.cluster_resources()
+        have, self._gpus = ray.cluster_resources(), agent.gpus
+        if not agent.gpus and agent.prefers_gpu and have.get("GPU"):
+            self._gpus = 1
+        asked = {"CPU": agent.cpus, "GPU": self._gpus}
         room = min((int(have.get(name, 0) / count) for name, count in asked.items() if count > 0), default=0)
         if not room or min(asked.values()) < 0:
             raise InputError(
-                f"{type(agent).__name__} asks for cpus = {agent.cpus:g} and gpus = {agent.gpus:g} a worker, "
+                f"{type(agent).__name__} asks for cpus = {agent.cpus:g} and gpus = {self._gpus:g} a worker, "
                 f"and the cluster has {have.get('CPU', 0):g} and {have.get('GPU', 0):g}."
             )
         if not any(all(node["Resources"].get(n, 0) >= c for n, c in asked.items()) for node in ray.nodes()):
@@ -45,12 +48,12 @@ class RemoteAgent(Agent):
         agent, self._context = self._agent, context
         kind = ray.remote(Worker).options(
             num_cpus=agent.cpus,
-            num_gpus=agent.gpus,
+            num_gpus=self._gpus,
             max_restarts=-1,
             max_concurrency=CALLS_AT_ONCE,
         )
         parcel = ray.cloudpickle.dumps((agent, self._preflight))
-        actors: list[Any] = [kind.remote(sys.path, parcel) for _ in range(self._workers)]
+        actors: list[Any] = [kind.remote(sys.path, parcel, self._gpus > 0) for _ in range(self._workers)]
         self._places: asyncio.Queue[Any] = asyncio.Queue()
         starts = [asyncio.create_task(self._offer_places(actor)) for actor in actors]
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import os
 import pickle
 import sys
 from collections.abc import Sequence
@@ -66,7 +67,10 @@ class WorkerContext(Resources):
 
 
 class Worker:
-    def __init__(self, import_path: Sequence[str], parcel: bytes) -> None:
+    def __init__(self, import_path: Sequence[str], parcel: bytes, has_gpus: bool) -> None:
+        if not has_gpus:
+            # Ray leaves all the machine's GPUs visible to an actor that asked for none.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         # The parcel is opened only now that a user's module can be found.
         sys.path += [folder for folder in import_path if folder not in sys.path]
         self._agent, self._preflight = cloudpickle.loads(parcel)

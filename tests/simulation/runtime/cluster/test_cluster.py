@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from agents import NearestNeighborAgent
+from agents import LogProbAgent, NearestNeighborAgent
 from domains import InputError
 from simulation.runtime.cluster import connect
 from tests.learners import Paid, Wanderer, note, quick, small_study
@@ -63,3 +63,30 @@ def test_asking_for_more_than_the_cluster_has_is_refused(tmp_path):
     agent.gpus = 999
     with pytest.raises(InputError, match="gpus = 999"):
         quick(small_study({"a": agent}), tmp_path, cluster="local")
+
+
+def test_a_worker_that_asked_for_no_gpu_sees_none(tmp_path):
+    log = tmp_path / "visible.txt"
+
+    class Looking(Wanderer):
+        async def choose(self, trial):
+            note(log, repr(os.environ.get("CUDA_VISIBLE_DEVICES")))
+            return await super().choose(trial)
+
+    quick(small_study({"a": two_workers(Looking())}), tmp_path / "run", cluster="local")
+    assert set(log.read_text().split()) == {"''"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "gpus", "workers"), [({}, 1, 4), ({"gpus": 2}, 2, 2), ({"device": "cpu"}, 0, 24)], ids=str
+)
+def test_a_local_model_gets_one_gpu_a_copy_unless_told_otherwise(monkeypatch, settings, gpus, workers):
+    import ray
+
+    from simulation.runtime.cluster.remote import RemoteAgent
+
+    machine = {"CPU": 64, "GPU": 4}
+    monkeypatch.setattr(ray, "cluster_resources", lambda: machine)
+    monkeypatch.setattr(ray, "nodes", lambda: [{"Resources": machine}])
+    stand_in = RemoteAgent(LogProbAgent("lab/model", **settings), None, chains=24)
+    assert (stand_in._gpus, stand_in._workers) == (gpus, workers)
