@@ -82,6 +82,9 @@ class Agent(Learner, ABC):
     caveat: ClassVar[str] = ""
     """A warning about its method, which the run prints when it starts and the report repeats."""
 
+    has_probabilities: ClassVar[bool] = True
+    """False if its answers never come with probabilities, so that a study that needs them is refused."""
+
     never_blocks: ClassVar[bool] = False
     """Whether it only ever waits by `await`. Such agents get an event loop that no other can hold up."""
 

@@ -55,7 +55,7 @@ def sample(trial: Trial, scores: Floats, temperature: float, top_p: float) -> Ch
     if not np.isfinite(scores).all():
         raise AgentStopped('The model gave a label no finite score. If dtype is "float16", try another.')
     log_probs = scores - np.logaddexp.reduce(scores)
-    weights = _weights(log_probs, temperature, top_p)
+    weights = sampling_weights(log_probs, temperature, top_p)
     chosen = int(draw(weights, np.asarray(trial.rng.random())))
     return Choice(
         trial.labels[chosen],
@@ -64,7 +64,7 @@ def sample(trial: Trial, scores: Floats, temperature: float, top_p: float) -> Ch
     )
 
 
-def _weights(scores: Floats, temperature: float, top_p: float) -> Floats:
+def sampling_weights(scores: Floats, temperature: float, top_p: float) -> Floats:
     """The unnormalised probabilities (k,) to draw from. At temperature 0, the likeliest labels share them."""
     gaps = scores - scores.max()
     if not temperature:

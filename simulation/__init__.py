@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from simulation.analysis.results import score as score
     from simulation.analysis.results import score_rotations as score_rotations
     from simulation.cli.planning import plan as plan
+    from simulation.running import merge as merge
     from simulation.running import run as run
     from simulation.running import run_async as run_async
     from simulation.study.loading import load_study as load_study
@@ -22,7 +23,7 @@ _NAMES = {
     "study.loading": ("load_study",),
     "cli.planning": ("plan",),
     "analysis.results": ("Results", "score", "score_rotations"),
-    "running": ("run", "run_async"),
+    "running": ("merge", "run", "run_async"),
     "study.objects": ("Budget", "Chains", "Naming", "Scoring", "Study", "Sweep"),
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}

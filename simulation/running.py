@@ -1,4 +1,4 @@
-"""The two calls that run a study: one async, one blocking."""
+"""The calls that make a run: from a study, blocking or async, or from other runs."""
 
 import asyncio
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from simulation.analysis.scorer import Scorer
 from simulation.files import check_outputs, report_files
 from simulation.runtime.launch import Launch, LaunchOptions
 from simulation.runtime.signals import block_on
+from simulation.store.merging import merge_stores
 from simulation.study.loading import as_study
 from simulation.study.objects import Study
 
@@ -66,6 +67,19 @@ async def run_async(
         return await asyncio.to_thread(_finish, launch, report)
 
 
+def merge(
+    folders: Sequence[str | Path], output: str | Path, *, agents: Sequence[str] = (), report: bool = True
+) -> Results:
+    """Make a new run in `output` from the agents of the runs in `folders`, or from those named in `agents`.
+
+    The runs must share their seed, domain and design. They are only read, and may still be going on.
+    """
+    sources, folder = [Path(each) for each in folders], Path(output)
+    _check_outputs(folder, report)
+    merge_stores(sources, folder, agents)
+    return _write_outputs(folder, report)
+
+
 def _launch(source: Study | str | Path, options: LaunchOptions, report: bool) -> Launch:
     study = as_study(source)
     folder = Path(options.output or OUTPUT / study.name)
@@ -86,7 +100,11 @@ def _finish(launch: Launch, report: bool) -> Results:
         with suppress(InputError):  # a full disk must not hide the failure that it caused
             Results(launch.folder).write_tables()
         raise launch.state.failure
-    results = Results(launch.folder)
+    return _write_outputs(launch.folder, report)
+
+
+def _write_outputs(folder: Path, report: bool) -> Results:
+    results = Results(folder)
     results.write_tables()
     if report:
         from simulation.reporting import write_report

@@ -49,6 +49,7 @@ class HostedAgent(LanguageAgent):
     send_seed: bool = field(default=True, kw_only=True)
 
     paid: ClassVar[bool] = True
+    has_probabilities: ClassVar[bool] = False
     never_blocks: ClassVar[bool] = True
     free_settings: ClassVar[tuple[str, ...]] = (
         *("base_url", "api_key_env", "requests_per_minute", "tokens_per_minute", "concurrency"),

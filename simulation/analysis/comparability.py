@@ -52,6 +52,8 @@ def _differences(first: Scorer, second: Scorer) -> Iterator[str]:
         yield _against("need", first.need_name, second.need_name)
     if first.fit != second.fit:
         yield _against("fit", first.fit, second.fit)
+    if first.systems != second.systems:
+        yield _against("systems", first.systems, second.systems)
     some, others = ({each.name: each for each in scorer.references} for scorer in (first, second))
     if some.keys() != others.keys():
         yield _against("references", list(some), list(others))

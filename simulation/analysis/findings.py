@@ -88,7 +88,7 @@ class Findings:
 
     @cached_property
     def pairs(self) -> list[tuple[str, str]]:
-        """Each agent with each built-in baseline. Where there is no such pair, the agents with each other."""
+        """Each agent with each baseline. Where there is no such pair, the agents with each other."""
         agents = list(self._finished["agent"].unique())
         baselines = [name for name in agents if self.joint.conditions[name].is_baseline]
         with_baselines = [

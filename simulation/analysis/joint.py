@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from attrs import frozen
+from attrs import asdict, frozen
 
 from domains import InputError
 from simulation.analysis import summaries
@@ -27,15 +27,22 @@ class RunCondition:
     @property
     def design(self) -> dict[str, Any]:
         """The seed, and every other setting that decides what its learners are shown."""
-        return self.run.stored.settings["procedure"]
+        design = asdict(self.record.design)
+        del design["phases"]  # they follow from the other settings
+        return self.run.stored.settings["procedure"] | design
+
+    @property
+    def swept_design(self) -> set[str]:
+        return {name for name, value in self.record.swept.items() if self.design.get(name) == value}
 
     @property
     def is_naming(self) -> bool:
-        return self.design["task"] == "naming"
+        return self.record.design.is_naming
 
     @property
     def is_baseline(self) -> bool:
-        return self.record.identity["kind"] in ("nearest-neighbor", "exemplar", "prototype")
+        """Whether it is an agent that goes by the stimuli's numbers alone, and never reads them as shown."""
+        return not self.record.learners and "shown" not in self.record.identity["stimuli"]
 
     def pairs_with(self, other: "RunCondition") -> bool:
         """Whether their chains of one size and replicate share a start and all later draws."""
@@ -106,7 +113,9 @@ class JointResults:
         else:
             table = self.stacked(name)
         origins = self._origins.loc[table["agent"]].set_axis(table.index)
-        # A tag of one of these names gives way, as one named like a score does.
+        # A swept setting is a column already. A tag of such a name gives way, as one named like a score does.
+        swept = {name for condition in self.conditions.values() for name in condition.swept_design}
+        table = table.drop(columns=list(swept & set(origins)), errors="ignore")
         table = table.rename(columns={column: f"agent_{column}" for column in origins})
         return pd.concat([table, origins], axis=1)
 

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from numpy.typing import NDArray
 
 from domains import PUBLISHED, Domain, InputError, ShepardCircles, WCSColors, load_reference
 from domains.stimuli import Integers
 from simulation.analysis import summaries, tables, transcripts
+from simulation.analysis.probabilities import probability_batches
 from simulation.analysis.prompts_file import write_prompts
 from simulation.analysis.scorer import Scorer
 from simulation.analysis.status import Status, statuses
@@ -74,7 +76,20 @@ class Results:
         until = {
             chain_key(run, chain): chain.generations for chain in run.chains if run.ended_on_collapse(chain)
         }
-        return summaries.carry_forward(tables.generations_table(*self._recorded, self.scorer), until)
+        rows, systems = self._recorded
+        table = tables.generations_table(rows, systems, self.scorer, self._scored_systems(rows, systems))
+        return summaries.carry_forward(table, until).assign(**self._scoring_columns)
+
+    def _scored_systems(self, rows: pd.DataFrame, drawn: Integers) -> Iterator[NDArray[Any]]:
+        """What is scored for those rows, in batches: their `drawn` systems, or else their probabilities."""
+        if self.scorer.systems == "probabilities" and len(rows):
+            yield from probability_batches(self.stored, rows[KEYS].itertuples(index=False, name=None))
+        else:
+            yield drawn
+
+    @property
+    def _scoring_columns(self) -> dict[str, Any]:
+        return self.scorer.columns | {"systems": self.scorer.systems}
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -88,7 +103,7 @@ class Results:
 
     @cached_property
     def systems(self) -> Integers:
-        """(S, n): for each row of `generations`, each stimulus's word as an index into its chain's labels."""
+        """(S, n): for each row of `generations`, each stimulus's answer as an index into the labels."""
         return self._recorded[1][self._carried_forward.index]
 
     @cached_property
@@ -102,11 +117,11 @@ class Results:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        return self._tagged(summaries.summarize(self.scores).assign(**self.scorer.columns))
+        return self._tagged(summaries.summarize(self.scores).assign(**self._scoring_columns))
 
     @cached_property
     def summary_by_size(self) -> pd.DataFrame:
-        return self._tagged(summaries.summarize(self.scores, by_size=True).assign(**self.scorer.columns))
+        return self._tagged(summaries.summarize(self.scores, by_size=True).assign(**self._scoring_columns))
 
     @cached_property
     def differences(self) -> pd.DataFrame:
@@ -122,7 +137,13 @@ class Results:
 
     @cached_property
     def rotations(self) -> pd.DataFrame:
-        return tables.rotations_table(self.final[KEYS], self.systems[self.final.index], self.scorer)
+        parts, first = [], 0
+        for batch in self._scored_systems(self.final, self.systems[self.final.index]):
+            parts.append(
+                tables.rotations_table(self.final[KEYS][first : first + len(batch)], batch, self.scorer)
+            )
+            first += len(batch)
+        return pd.concat(parts, ignore_index=True)
 
     @cached_property
     def trials(self) -> pd.DataFrame:

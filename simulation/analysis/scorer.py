@@ -47,6 +47,7 @@ class Scorer:
     references: tuple[Reference, ...]
     sigma: float | None
     fit: str
+    systems: str = "drawn"
 
     def __attrs_post_init__(self) -> None:
         if self.geometry.similarity is not None:
@@ -77,6 +78,7 @@ class Scorer:
             references=tuple(_reference(source, geometry) for source in sources),
             sigma=geometry.sigma if scoring.sigma is None else scoring.sigma,
             fit=scoring.fit or "paper",
+            systems=scoring.systems or "drawn",
         )
 
     @classmethod
@@ -101,12 +103,19 @@ class Scorer:
             references=tuple(references),
             sigma=stored["sigma"] if changes.sigma is None else changes.sigma,
             fit=changes.fit or stored["fit"],
+            systems=changes.systems or stored.get("systems", "drawn"),
         )
 
     @property
     def settings(self) -> dict[str, Any]:
         names = [reference.name for reference in self.references]
-        return {"need": self.need_name, "references": names, "sigma": self.sigma, "fit": self.fit}
+        return {
+            "need": self.need_name,
+            "references": names,
+            "sigma": self.sigma,
+            "fit": self.fit,
+            "systems": self.systems,
+        }
 
     def snapshots(self) -> Iterator[tuple[str, bytes]]:
         """All that `of_run` needs and that is not public."""

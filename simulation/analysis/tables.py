@@ -1,5 +1,6 @@
 """The tables of scores: one row a system, and one row for each of its rotations."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -63,11 +64,13 @@ def _transmission_errors(systems: NDArray[Any], generations: NDArray[Any]) -> ND
     return errors
 
 
-def generations_table(recorded: pd.DataFrame, systems: Integers, scorer: Scorer) -> pd.DataFrame:
-    """Score what `read_systems` returned."""
-    errors = _transmission_errors(systems, recorded["generation"].to_numpy())
-    scores = pd.DataFrame(scorer.score(systems) | {"transmission_error": errors})
-    return pd.concat([recorded[KEYS], scores, recorded.drop(columns=KEYS)], axis=1).assign(**scorer.columns)
+def generations_table(
+    recorded: pd.DataFrame, systems: Integers, scorer: Scorer, scored: Iterable[NDArray[Any]]
+) -> pd.DataFrame:
+    """The table of what `read_systems` returned. `scored` has what is scored for its rows, in batches."""
+    scores = pd.concat([pd.DataFrame(scorer.score(batch)) for batch in scored], ignore_index=True)
+    scores["transmission_error"] = _transmission_errors(systems, recorded["generation"].to_numpy())
+    return pd.concat([recorded[KEYS], scores, recorded.drop(columns=KEYS)], axis=1)
 
 
 def reference_table(reference: Reference, scorer: Scorer) -> pd.DataFrame:

@@ -117,6 +117,22 @@ def report(
 
 
 @app.command()
+def merge(
+    folders: Annotated[list[Path], Argument(help="Runs' folders. With one, this makes a safe copy of it.")],
+    output: Annotated[Path, Option(help="The new run's folder.")],
+    agent: Only = None,
+    report: Annotated[bool, Option(help="Draw the report and the figures.")] = True,
+) -> None:
+    """Make a new run from the agents of others, which stay as they are."""
+    from domains.errors import listed
+    from simulation.cli import terminal
+
+    results = simulation.merge(folders, output, agents=agent or (), report=report)
+    print(f"Wrote {output}, which holds {listed([status.agent for status in results.status], 12)}.")
+    terminal.show_stamp(results.generations)
+
+
+@app.command()
 def score(
     source: Annotated[str, Argument(help="A naming table, a reference by name, or a run's folder.")],
     config: Annotated[Path | None, Option(help="A study file whose [domain] and [scoring] apply.")] = None,
@@ -128,6 +144,7 @@ def score(
     ] = None,
     sigma: Annotated[float | None, Option(help="The width of a meaning.")] = None,
     fit: Annotated[str | None, Option(help="paper or zaslavsky2018.")] = None,
+    systems: Annotated[str | None, Option(help="For a run: drawn or probabilities.")] = None,
 ) -> None:
     """Score naming data, or rescore a stored run."""
     from attrs import evolve
@@ -141,7 +158,7 @@ def score(
 
     inputs = score_inputs([source, need, *(reference or ())], config)
     check_named_outputs([path for path in (output, rotations) if path], inputs)
-    options = {"need": need, "references": reference, "sigma": sigma, "fit": fit}
+    options = {"need": need, "references": reference, "sigma": sigma, "fit": fit, "systems": systems}
     scoring = load_scoring(config) if config else simulation.Scoring()
     scoring = evolve(scoring, **{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
     if (Path(source) / FILE_NAME).exists():

@@ -12,7 +12,7 @@ from simulation.cli.forecasts import Forecast, Workload, forecast_of, least_seco
 from simulation.experiment.procedure import Procedure, procedure_of
 from simulation.runtime.budget import Ledger
 from simulation.runtime.log import logging_to
-from simulation.runtime.preparation import check_prices, preflight_of, prepare
+from simulation.runtime.preparation import check_prices, check_probabilities, preflight_of, prepare
 from simulation.runtime.probe import ask_one_trial
 from simulation.runtime.signals import block_on
 from simulation.study.conditions import Condition, conditions_of
@@ -35,6 +35,7 @@ def plan(study: Study | str | Path, *, agents: Sequence[str] = (), probe: bool =
     conditions = conditions_of(study, agents)
     procedure.check_size(len(conditions))
     check_prices(study, conditions)
+    check_probabilities(study, conditions)
     result = Plan()
     try:
         Scorer.of_domain(study.domain, study.scoring)

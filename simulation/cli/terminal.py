@@ -78,6 +78,8 @@ def show_stamp(table: "pd.DataFrame") -> None:
         need, sigma, fit = table[["need", "sigma", "fit"]].iloc[0]
         meanings = "a similarity matrix" if math.isnan(sigma) else f"sigma {sigma:g}"
         say(f"Bits, under {need} need, {meanings} and the {fit} fit.")
+    if "systems" in table and (table["systems"] == "probabilities").any():
+        say("Scores are of the probabilities that the answers were drawn from.")
     if "marjieh2024_alignment" in table:
         say("marjieh2024 is a substitute for the paper's English data, so its values are not the paper's.")
 

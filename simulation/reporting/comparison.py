@@ -23,6 +23,10 @@ from simulation.reporting.references import ScoredReference
 from simulation.store import ChainRecord, ConditionRecord
 
 Runs: TypeAlias = "Results | Sequence[Results] | Comparison"
+SCORED = {
+    "drawn": "agents scored by their drawn answers",
+    "probabilities": "agents scored by their probabilities",
+}
 
 
 @frozen(eq=False)
@@ -129,7 +133,9 @@ class Comparison:
             "meanings from a similarity matrix" if scorer.sigma is None else f"sigma = {scorer.sigma:.4g}"
         )
         unfinished = "" if all(run.finished for run in self.runs) else "; unfinished run"
-        return f"need = {scorer.need_name}, {meanings}, fit = {scorer.fit}{unfinished}"
+        return (
+            f"need = {scorer.need_name}, {meanings}, fit = {scorer.fit}, {SCORED[scorer.systems]}{unfinished}"
+        )
 
     def pick(self, agents: Sequence[str] | str | None) -> list[ConditionResults]:
         """The conditions of those names, or all."""

@@ -66,6 +66,11 @@ def _plane_figures(comparison: Comparison, conditions: Sequence[ConditionResults
         "Final systems against the Information Bottleneck bound, which no system can pass. A collapsed "
         "system lies near the bound because it says almost nothing, not because it is efficient."
     )
+    if comparison.scorer.systems == "drawn" and any(each.is_soft for each in comparison.references):
+        caption += (
+            " People are scored by their response frequencies, and agents by one answer for each stimulus, "
+            'which is noisier. To score agents alike, set systems = "probabilities" under [scoring].'
+        )
     yield planned(
         "plane", caption, partial(plot_plane, comparison, agents=[each.name for each in conditions])
     )

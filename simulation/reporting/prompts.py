@@ -9,7 +9,6 @@ from typing import Any
 from attrs import frozen
 from PIL import Image
 
-from agents import SlidingWindow
 from domains import Picture
 from simulation.reporting.comparison import Comparison, ConditionResults
 
@@ -32,13 +31,13 @@ class PromptSample:
 def _prompt_format(condition: ConditionResults) -> str:
     """A key that is equal for conditions whose prompts differ only in the examples and answers."""
     record = condition.record
-    shown = record.identity["stimuli"], record.identity["memory"], record.facts.get("chat", True)
+    shown = record.identity["stimuli"], record.memory, record.has_roles
     return repr((record.wording, condition.is_naming, shown))
 
 
 def _fullest_trial(condition: ConditionResults) -> dict[str, Any] | None:
     """The first production trial whose memory is full, or else the latest there is."""
-    window = SlidingWindow(**condition.record.identity["memory"]).window
+    window = condition.record.memory.window
     position = min(window, len(condition.run.stored.geometry.ids) - 1)
     trial = None
     for trial in condition.run.prompts(condition.record.name):

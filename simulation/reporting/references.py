@@ -21,6 +21,11 @@ class ScoredReference:
     def label(self) -> str:
         return self.reference.label
 
+    @property
+    def is_soft(self) -> bool:
+        """Whether any stimulus has more than one word, as it has where several people answered."""
+        return bool(((self.reference.encoders > 0).sum(axis=2) > 1).any())
+
     @cached_property
     def table(self) -> pd.DataFrame:
         return tables.reference_table(self.reference, self.scorer)

@@ -14,7 +14,7 @@ from simulation.runtime.agenda import Assignment, agenda_of
 from simulation.runtime.budget import Ledger
 from simulation.runtime.folder import lock, refuse_namesake
 from simulation.runtime.log import logging_to
-from simulation.runtime.preparation import check_prices, preflight_of, prepare
+from simulation.runtime.preparation import check_prices, check_probabilities, preflight_of, prepare
 from simulation.runtime.progress import ProgressDisplay
 from simulation.runtime.registration import ScoringRecord, register
 from simulation.runtime.resume import ResumeCheck
@@ -52,6 +52,7 @@ class Launch(ExitStack):
         conditions = conditions_of(study, options.agents)
         self._procedure.check_size(len(conditions))
         check_prices(study, conditions)
+        check_probabilities(study, conditions)
         with ExitStack() as stack:
             stack.enter_context(lock(self.folder))
             self._stored = StoredRun.open(self.folder, missing_ok=True)

@@ -18,6 +18,14 @@ def check_prices(study: Study, conditions: Sequence[Condition]) -> None:
             raise InputError(f"budget.max_cost needs prices for the agent {member.name!r}.")
 
 
+def check_probabilities(study: Study, conditions: Sequence[Condition]) -> None:
+    for member in (member for condition in conditions for member in condition.members):
+        if study.scoring.systems == "probabilities" and not member.agent.has_probabilities:
+            raise InputError(
+                f'The agent {member.name!r} gives no probabilities, so scoring.systems must be "drawn".'
+            )
+
+
 def preflight_of(member: Condition, procedure: Procedure, **known: Any) -> Preflight:
     """The work ahead of one agent. `known` are further fields of the preflight."""
     has_own_prompts = member.agent.prompt_wording is not None and not member.design.is_naming

@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from attrs import Attribute, Factory, field, frozen
 from attrs.validators import optional
@@ -16,6 +16,8 @@ from domains.errors import listed, refuse_near_duplicates, unknown
 from metrics import FITS, Fit
 from simulation.study.code import is_users_file
 from simulation.study.design import Design
+
+ScoredSystems = Literal["drawn", "probabilities"]
 
 MAX_VOCABULARY = 500
 MAX_GENERATIONS = 100_000
@@ -92,16 +94,22 @@ class Naming:
 
 @frozen(kw_only=True)
 class Scoring:
-    """How systems are scored. What is left out comes from the domain or, in rescoring, from the run."""
+    """How systems are scored. What is left out comes from the domain or, in rescoring, from the run.
+
+    `systems` says whether a generation is scored by its answers, or by the probabilities that gave them.
+    """
 
     need: str | Path | None = None
     references: Sequence[str | Path] | None = field(default=None, validator=optional(_distinct))
     sigma: float | None = None
     fit: Fit | None = None
+    systems: ScoredSystems | None = None
 
     def __attrs_post_init__(self) -> None:
         if self.fit not in (None, *FITS):
             raise unknown("fit", self.fit, FITS)
+        if self.systems not in (None, *get_args(ScoredSystems)):
+            raise unknown("systems", self.systems, get_args(ScoredSystems))
 
 
 @frozen(kw_only=True)

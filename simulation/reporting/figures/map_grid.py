@@ -48,6 +48,8 @@ def draw_map_grid(
         ax.set(title="No system is complete yet.")
         ax.set_axis_off()
         return ax
+    if layout.scorer.systems == "probabilities":
+        note = f"maps of the drawn answers; {note}"
     rows, columns = np.array([(placed.row, placed.column) for placed in placed_maps]).T
     row_count, column_count = rows.max() + 1, columns.max() + 1
 

@@ -1,12 +1,11 @@
 """The methods text tells what the run did, and only that."""
 
-import pytest
-
 from agents import ExemplarAgent, NearestNeighborAgent, SlidingWindow, Wording
-from domains import Transform, WCSColors
-from simulation import Chains, Results, Scoring
+from domains import Description, Transform, WCSColors
+from simulation import Chains, Results, Scoring, run
 from simulation.reporting import methods_of
-from simulation.reporting.text.departures import _of_agent
+from simulation.reporting.text.design import _generation, design_departures
+from simulation.study.design import Design
 
 
 def cited(methods):
@@ -20,9 +19,9 @@ def test_the_papers_design_has_only_the_departures_that_cannot_be_helped(make_ru
         "random, balanced",
         "nonsense words",
         "Ties",
-        "substitute",
         "human colour chains",
         "weights stimuli",
+        "substitute",
     ]
     assert len(methods.departures) == len(unavoidable)
     assert all(words in sentence for words, sentence in zip(unavoidable, methods.departures, strict=True))
@@ -58,7 +57,6 @@ def test_each_change_is_listed_under_the_agents_that_have_it(make_run, reader):
         memory=SlidingWindow(4, 3),
         wording=Wording(hint="rgb=", instruction="Learn.", naming="Unused {stimulus}"),
         transform=Transform(rotate=30),
-        temperature=1.0,
     )
     agents = {
         "odd": odd,
@@ -79,7 +77,7 @@ def test_each_change_is_listed_under_the_agents_that_have_it(make_run, reader):
     departures = "\n".join(methods.departures)
     for words in (
         *("odd: Memory holds 4", "odd: Turns leave memory 3", "odd: The prompt's hint is 'rgb='"),
-        *("odd: The prompt's instruction", "rotate = 30", "odd: temperature is 1.0", "odd, plain: It reads"),
+        *("odd: The prompt's instruction", "rotate = 30", "odd, plain: The learner", "odd, plain: It reads"),
         *(
             "near: Distances",
             "gcm: The learner",
@@ -107,19 +105,36 @@ def test_a_naming_study_is_not_told_as_chains(naming):
     assert "Xu" not in cited(methods)
 
 
-@pytest.mark.parametrize(
-    ("settings", "words"),
-    [
-        ({"kind": "LogProbAgent", "temperature": 0.6, "top_p": 1.0}, ["whole labels", "top_p is 1.0"]),
-        ({"kind": "GeminiAgent", "temperature": None, "top_p": None}, []),
-        (
-            {"kind": "GeminiAgent", "thinking_budget": 0, "show": "lab"},
-            ["shown as lab", "thinking_budget is 0"],
-        ),
-        ({"kind": "OpenAIAgent", "send_sampling": False, "top_p": 0.5}, ["not one of", "left to the server"]),
-    ],
-)
-def test_the_sampling_of_each_back_end(settings, words):
-    identity = {"show": "srgb", "transform": None, "memory": {"window": 10, "stride": 1}} | settings
-    sentences = _of_agent({"identity": identity, "wording": None, "caveat": ""}, "wcs", is_naming=False)
-    assert all(some in sentence for some, sentence in zip(words, sentences, strict=True))
+def test_an_agent_and_a_domain_describe_themselves(make_run, tiles):
+    class Told(NearestNeighborAgent):
+        def describe(self):
+            return Description("guessed", ["It guesses."], ["Doe, J. (2020). Guessing."])
+
+    class Named(tiles):
+        def describe(self):
+            return Description("bathroom tiles", ["These are tiles."], ["Roe, R. (2021). Tiles."])
+
+    methods = methods_of(Results(make_run({"a": Told()}, domain=Named()).folder))
+    assert "16 bathroom tiles" in methods.paragraph
+    assert "The agent a guessed" in methods.paragraph
+    assert {"a: It guesses.", "These are tiles."} < set(methods.departures)
+    assert {"Doe", "Roe"} < cited(methods)
+
+
+def test_an_accepted_change_of_code_is_a_departure(study_file, tmp_path):
+    path = study_file('[agents.a]\nkind = "edited_agent:Mine"')
+    for generations in (3, 4):
+        code = f"import agents\nclass Mine(agents.NearestNeighborAgent):\n    edition = {generations}"
+        (tmp_path / "edited_agent.py").write_text(code)
+        path.write_text(path.read_text().replace("generations = 3", f"generations = {generations}"))
+        results = run(path, tmp_path / "out", report=False, accept_code_change=True)
+    [sentence] = [each for each in methods_of(results).departures if "code was changed" in each]
+    assert "after 300 answers" in sentence
+
+
+def test_each_setting_of_a_design_is_told():
+    assert not list(design_departures(Design()))
+    design = Design(examples=24, sampling="need", noise=0.1, interactions=120, candidates=5, feedback="all")
+    for words in ("24 stimuli", "by need", "probability 0.1", "120 turns", "5 candidates", "each failure"):
+        assert words in _generation(design)
+    assert len(list(design_departures(design))) == 4
