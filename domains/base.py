@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from attrs import frozen
-from numpy.typing import ArrayLike
+from attrs import evolve, frozen
+from numpy.typing import ArrayLike, NDArray
 
 from domains.description import Description
 from domains.errors import InputError, listed, unknown
@@ -34,12 +35,36 @@ class Geometry:
     kind: str
     ids: tuple[str, ...]
     coordinates: Floats | None = None  # (n, d)
-    similarity: Floats | None = None  # (n, n); where given, its rows are the meanings
+    similarity: Floats | None = (
+        None  # where given, its rows are the meanings: (n, n), or (n, f) over features
+    )
     sigma: float | None = None
     weights: Floats | None = None  # (n,) the domain's own need, unnormalised
     grid: Integers | None = None  # (n, 2) row and column in a mode map
     colors: Floats | None = None  # (n, 3) sRGB
     rotations: Integers | None = None  # (r, n) the stimulus whose label each takes, for shifts 1 to r
+    meanings_over_features: bool = False  # whether the columns of `similarity` are features, and not stimuli
+
+    def restricted_to(self, stimuli: Integers) -> "Geometry":
+        """The geometry of a table domain that holds only the stimuli at these positions."""
+
+        def rows(values: NDArray[Any] | None) -> NDArray[Any] | None:
+            return None if values is None else values[stimuli]
+
+        similarity = rows(self.similarity)
+        if similarity is not None and not self.meanings_over_features:
+            similarity = similarity[:, stimuli]
+        return evolve(
+            self,
+            kind="table",
+            ids=tuple(self.ids[position] for position in stimuli),
+            coordinates=rows(self.coordinates),
+            similarity=similarity,
+            weights=rows(self.weights),
+            grid=rows(self.grid),
+            colors=rows(self.colors),
+            rotations=None,  # a rotation would move labels on to stimuli that are not here
+        )
 
 
 class Domain:
@@ -53,7 +78,8 @@ class Domain:
     ids: Sequence[str]
     coordinates: ArrayLike | None = None
     sigma: float | None = None
-    similarity: ArrayLike | None = None
+    similarity: ArrayLike | None = None  # (n, n), in place of `sigma`
+    meanings: ArrayLike | None = None  # (n, f), how much each stimulus has each feature, in place of `sigma`
     weights: ArrayLike | None = None
     grid: ArrayLike | None = None
     colors: ArrayLike | None = None
@@ -94,13 +120,9 @@ class Domain:
         check_size(len(ids))
         if repeated := [id_ for id_, count in Counter(ids).items() if count > 1]:
             raise InputError(f"Stimulus ids must differ, but these repeat: {listed(repeated)}.")
-        if self.similarity is None and self.coordinates is None:
-            raise InputError(f"The domain {name} needs `coordinates` or a `similarity` matrix.")
-        similarity = self._checked_rows("similarity", self.similarity, len(ids))
-        if similarity is not None and ((similarity < 0).any() or (similarity.sum(axis=1) == 0).any()):
-            raise InputError("A similarity matrix has no negative entry, and a positive one in each row.")
-        if similarity is not None and not similarity.diagonal().any():
-            raise InputError("The similarity matrix is 0 on its diagonal, so it looks like distances.")
+        similarity = self._meaning_rows()
+        if similarity is None and self.coordinates is None:
+            raise InputError(f"The domain {name} needs `coordinates`, `similarity` or `meanings`.")
         weights = self._checked_rows("weights", self.weights, 1)
         grid = self._checked_rows("grid", self.grid, 2)
         if grid is not None and ((grid % 1).any() or len(np.unique(grid, axis=0)) < len(grid)):
@@ -110,12 +132,32 @@ class Domain:
             ids=ids,
             coordinates=self._checked_rows("coordinates", self.coordinates),
             similarity=similarity,
+            meanings_over_features=self.meanings is not None,
             sigma=self.sigma,
             weights=None if weights is None else weights[:, 0],
             grid=None if grid is None else (grid - grid.min(axis=0)).astype(np.intp),
             colors=self._checked_rows("colors", self.colors, 3),
             rotations=None if self.rotations is None else np.asarray(self.rotations, np.intp),
         )
+
+    def _meaning_rows(self) -> Floats | None:
+        """Whichever of `similarity` and `meanings` is set, checked."""
+        if self.similarity is not None and self.meanings is not None:
+            raise InputError("A domain has `similarity` or `meanings`, not both.")
+        if self.meanings is None:
+            name, rows = "similarity", self._checked_rows("similarity", self.similarity, len(self.ids))
+        else:
+            name, rows = "meanings", self._checked_rows("meanings", self.meanings)
+        if rows is None:
+            return None
+        if (is_wrong := (rows < 0).any(axis=1) | (rows.sum(axis=1) == 0)).any():
+            raise InputError(
+                f"A {name} matrix has no negative entry, and a positive one in each row. "
+                f"That is not so for {listed(np.array(self.ids)[is_wrong])}."
+            )
+        if name == "similarity" and not rows.diagonal().any():
+            raise InputError("The similarity matrix is 0 on its diagonal, so it looks like distances.")
+        return rows
 
     def stimuli(self, show: str | None = None, transform: Transform | None = None) -> Stimuli:
         """Present the stimuli in one of `shows` (by default `show`)."""

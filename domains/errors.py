@@ -32,7 +32,9 @@ def refuse_near_duplicates(owner: object, what: str, texts: Iterable[tuple[objec
     """
     seen: dict[tuple[object, str], str] = {}
     for group, text in sorted(texts, key=lambda pair: pair[1]):
-        plain_form = unicodedata.normalize("NFKC", text).casefold().rstrip(".") or text
+        # The category Cf holds the characters that are not seen, such as the joiners.
+        letters = (c for c in unicodedata.normalize("NFKC", text) if unicodedata.category(c) != "Cf")
+        plain_form = "".join(letters).casefold().rstrip(".") or text
         first = seen.setdefault((group, plain_form), text)
         if first != text:
             raise InputError(

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 from numpy.typing import NDArray
 
 from domains.pictures import Picture
@@ -62,6 +62,12 @@ class Stimuli:
     @property
     def has_pictures(self) -> bool:
         return any(isinstance(shown, Picture) for shown in self.shown)
+
+    def shown_as(self, shown: Sequence[str | Picture]) -> "Stimuli":
+        """These stimuli in another rendering of the same content, which keeps their digests."""
+        same = evolve(self, shown=shown)
+        same._digests["shown"] = self.digest("shown")
+        return same
 
     def digest(self, aspect: Aspect) -> str:
         """Hash one aspect by content. Numbers count to the 8 decimals that a prompt holds."""

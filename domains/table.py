@@ -7,7 +7,7 @@ from domains.base import NOT_THE_PAPERS_DOMAIN, Domain, check_size
 from domains.description import Description
 from domains.errors import InputError, listed
 from domains.pictures import DEFAULT_MAX_SIDE, Picture
-from domains.sheets import fold, read_sheet
+from domains.sheets import Sheet, fold, read_sheet
 from domains.stimuli import Floats
 
 
@@ -15,8 +15,8 @@ class TableDomain(Domain):
     """One row a stimulus. Most settings name columns of the table at `path`.
 
     A learner is shown the `features` as `numbers`, the `text` column, or the `image` file (relative to
-    the table). Scores use `coordinates` (by default the features) with `sigma`, or else `similarity`: a
-    second table with the `id` column and a column for each stimulus.
+    the table). Scores use `coordinates` (by default the features) with `sigma`, or else a second table
+    with the `id` column: `similarity` has a column for each stimulus, and `meanings` one for each feature.
     """
 
     kind = "table"
@@ -30,6 +30,7 @@ class TableDomain(Domain):
         coordinates: Sequence[str] = (),
         sigma: float | None = None,
         similarity: Path | None = None,
+        meanings: Path | None = None,
         text: str | None = None,
         image: str | None = None,
         need: str | None = None,
@@ -49,16 +50,17 @@ class TableDomain(Domain):
         self.show, self.sigma = show or self.shows[0], sigma
         columns = [id, *features, *coordinates, *(grid or ()), *filter(None, (text, image, need))]
         sheet = read_sheet(path, list(dict.fromkeys(columns)))
-        check_size(len(sheet.rows))
+        check_size(len(sheet))
         self.ids = sheet.texts(id)
         self._features = sheet.numbers(features) if features else None
         self._texts = sheet.texts(text) if text else []
-        self._images = [sheet.path.parent / name for name in sheet.texts(image)] if image else []
+        self._images = [Path(path).parent / name for name in sheet.texts(image)] if image else []
         self.coordinates = sheet.numbers(coordinates) if coordinates else self._features
         self.weights = sheet.numbers([need]) if need else None
         self.grid = sheet.numbers(grid) if grid else None
         self.similarity = self._read_similarity(Path(similarity), id) if similarity else None
-        self._table_name = sheet.path.name
+        self.meanings = self._read_meanings(Path(meanings), id) if meanings else None
+        self._table_name = Path(path).name
         self._columns_used = {
             "features": features,
             "coordinates": coordinates,
@@ -83,13 +85,25 @@ class TableDomain(Domain):
             names = [cell for cell in cells if fold(cell) in wanted]
             return [id, *cells[cells.index(names[0]) :]] if len(names) >= len(wanted) else None
 
-        sheet = read_sheet(path, [id, *self.ids], also=with_corner)
+        advice = "If its columns are features and not stimuli, give it as `meanings`, not as `similarity`."
+        sheet = read_sheet(path, [id, *self.ids], with_corner, advice=advice)
+        return self._rows_in_order(sheet, id, self.ids)
+
+    def _read_meanings(self, path: Path, id: str) -> Floats:
+        sheet = read_sheet(path, [id])
+        features = [column.name for column in sheet.columns if column.name and fold(column.name) != fold(id)]
+        if len(features) < 2:
+            raise InputError(f"{path} needs the column {id!r} and at least two columns of features.")
+        return self._rows_in_order(sheet, id, features)
+
+    def _rows_in_order(self, sheet: Sheet, id: str, columns: Sequence[str]) -> Floats:
+        """These columns of a second table, with its rows in the order of this domain's stimuli."""
         names = sheet.texts(id)
         if sorted(names) != sorted(self.ids):
             odd = listed(sorted(set(names) ^ set(self.ids))) or "repeated rows"
-            raise InputError(f"{path} must have one row for each stimulus. It differs in: {odd}.")
+            raise InputError(f"{sheet.name} must have one row for each stimulus. It differs in: {odd}.")
         row = {name: position for position, name in enumerate(names)}
-        return sheet.numbers(self.ids)[[row[id_] for id_ in self.ids]]
+        return sheet.numbers(columns)[[row[id_] for id_ in self.ids]]
 
     def feature_values(self, show: str) -> Floats | None:
         return self._features

@@ -20,10 +20,8 @@ def gaussian_meanings(coordinates: ArrayLike, sigma: float) -> Floats:
 
 
 def similarity_meanings(similarity: ArrayLike) -> Floats:
-    """m_c(u) proportional to similarity[c, u]. Both have shape (n, n)."""
+    """m_c(u) proportional to similarity[c, u]. Both are (n, n), or (n, f) if u is one of f features."""
     matrix = non_negative(similarity, "similarity", 2)
-    if matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"similarity must be square, but has shape {matrix.shape}")
     empty = np.flatnonzero(~matrix.any(axis=1))
     if len(empty):
         raise ValueError(

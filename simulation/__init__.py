@@ -4,9 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from simulation.analysis.naming_data import score as score
+    from simulation.analysis.naming_data import score_rotations as score_rotations
+    from simulation.analysis.naming_data import score_speakers as score_speakers
     from simulation.analysis.results import Results as Results
-    from simulation.analysis.results import score as score
-    from simulation.analysis.results import score_rotations as score_rotations
     from simulation.cli.planning import plan as plan
     from simulation.running import merge as merge
     from simulation.running import run as run
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 _NAMES = {
     "study.loading": ("load_study",),
     "cli.planning": ("plan",),
-    "analysis.results": ("Results", "score", "score_rotations"),
+    "analysis.results": ("Results",),
+    "analysis.naming_data": ("score", "score_rotations", "score_speakers"),
     "running": ("merge", "run", "run_async"),
     "study.objects": ("Budget", "Chains", "Naming", "Scoring", "Study", "Sweep"),
 }

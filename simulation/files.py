@@ -28,7 +28,7 @@ SUBFOLDERS = ("figures", "images")
 # A run checks for these before it starts, when it cannot yet know which of them its report will have.
 FIGURE_FILES = re.compile(
     r"(plane|trajectories|curves|curves-largest-vocabulary|models|sizes|checkpoints|stimuli|systems|chains"
-    r"|rotations|rotation-examples)(-\d+)?\.(png|pdf)"
+    r"|people|rotations|rotation-examples)(-\d+)?\.(png|pdf)"
 )
 SQLITE_HEADER = b"SQLite format 3\0"
 

@@ -23,16 +23,21 @@ class DataFile:
     path: str
     sha256: str
     credit: str
+    local_name: str = ""  # by default, the name that it has in the repository
+    other_commits: tuple[str, ...] = ()  # tried in turn, against the same checksum, if `commit` fails
 
     @property
-    def url(self) -> str:
-        return f"https://raw.githubusercontent.com/{self.repository}/{self.commit}/{self.path}"
+    def urls(self) -> list[str]:
+        commits = (self.commit, *self.other_commits)
+        return [
+            f"https://raw.githubusercontent.com/{self.repository}/{commit}/{self.path}" for commit in commits
+        ]
 
     @property
     def local(self) -> Path:
         """Its place in the folder that `IICLL_DATA` names, or else in the user's data folder."""
         folder = Path(os.environ.get("IICLL_DATA") or user_data_path("iicll")).expanduser()
-        return folder / Path(self.path).name
+        return folder / (self.local_name or Path(self.path).name)
 
     def is_present(self) -> bool:
         return self.local.is_file() and hashlib.sha256(self.local.read_bytes()).hexdigest() == self.sha256
@@ -43,16 +48,18 @@ class DataFile:
             return self.local
         import pooch
 
-        try:
-            pooch.retrieve(self.url, f"sha256:{self.sha256}", self.local.name, self.local.parent)
-        except (OSError, ValueError) as error:
-            state = "damaged" if self.local.exists() else "missing"
-            raise MissingData(
-                f"{self.local.name} is {state} and could not be downloaded ({type(error).__name__}). "
-                f"Save {self.url} as {self.local}, or set IICLL_DATA to a folder that holds it. "
-                'To run without public data, set need = "uniform" and references = [] under [scoring].'
-            ) from error
-        return self.local
+        for url in self.urls:
+            try:
+                pooch.retrieve(url, f"sha256:{self.sha256}", self.local.name, self.local.parent)
+                return self.local
+            except (OSError, ValueError) as error:
+                cause = type(error).__name__
+        state = "damaged" if self.local.exists() else "missing"
+        raise MissingData(
+            f"{self.local.name} is {state} and could not be downloaded ({cause}). "
+            f"Save {self.urls[0]} as {self.local}, or set IICLL_DATA to a folder that holds it. "
+            'To run without public data, set need = "uniform" and references = [] under [scoring].'
+        )
 
 
 WCS_ARCHIVE = DataFile(
@@ -75,6 +82,9 @@ COLOR_NEED = DataFile(
     "src/examples/colors/data/zkrt18_prior.npy",
     "9bfd628d5d0d9af9b62b91c0461150cdc9b5a65319c7eef90421fd314ea9cab7",
     "Need prior of Zaslavsky, Kemp, Regier and Tishby (2018)",
+    other_commits=(
+        "7b992537b438dacfd5539aeb27394cadf3baca9b",
+    ),  # the first is on a branch that may be deleted
 )
 MARJIEH_ENGLISH = DataFile(
     "computational-audition/LLM-psychophysics",
@@ -83,6 +93,13 @@ MARJIEH_ENGLISH = DataFile(
     "215d4a5c5941e1c5c0708e90bba7ff3fedf4b934806c28c07c5ed2db36d5c5ec",
     "English colour naming of Marjieh et al. (2024), a substitute for Lindsey and Brown (2014)",
 )
+MARJIEH_RUSSIAN = DataFile(
+    MARJIEH_ENGLISH.repository,
+    MARJIEH_ENGLISH.commit,
+    "analysis/color-naming-analysis/data/export_ru_color_no_color_blind.csv",
+    "dea64834c7fd210c6c4a21ace9b768ea181f19cd800d5f742e90cbdf6fcef475",
+    "Russian colour naming of Marjieh et al. (2024)",
+)
 CARR_CHAINS = DataFile(
     "jwcarr/shepard",
     "6a3dc0970bd0b90744e566eda98fa7d16158471f",
@@ -90,4 +107,20 @@ CARR_CHAINS = DataFile(
     "cf21e46449be5b174d0d45b0d0980e309af557d4802bd910d921951b42807eda",
     "Human chains of Carr, Smith, Culbertson and Kirby (2020, CC BY 4.0)",
 )
-FILES = (WCS_ARCHIVE, WCS_LANGUAGES, COLOR_NEED, MARJIEH_ENGLISH, CARR_CHAINS)
+CHEN_LANGUAGES = DataFile(
+    "cshnican/spatial_demonstratives",
+    "b5eb2d45bc197c64547cd44cb7cde959420ac192",
+    "sheets/real_lexicons_fit_mu_0.2_pgs_0_0.789_-1.315num_dists_3.csv",
+    "afd030782e28e02f6679423a4a8e7da4a77dc393909573a0640d479350044763",
+    "Spatial demonstratives of 220 languages, from Chen, Futrell and Mahowald (2023)",
+    local_name="demonstratives_real_lexicons.csv",
+)
+FILES = (
+    WCS_ARCHIVE,
+    WCS_LANGUAGES,
+    COLOR_NEED,
+    MARJIEH_ENGLISH,
+    MARJIEH_RUSSIAN,
+    CARR_CHAINS,
+    CHEN_LANGUAGES,
+)

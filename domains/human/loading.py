@@ -1,6 +1,8 @@
 """Load a reference or a need from what a user gives: a built-in name, or a table of their own."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -8,12 +10,14 @@ from domains.base import Geometry
 from domains.colors import WCSColors
 from domains.errors import InputError, listed, unknown
 from domains.human import downloads
-from domains.human.naming_tables import read_naming_table
+from domains.human.naming_tables import NamingTable, read_answers
 from domains.human.published import PUBLISHED
 from domains.human.reference import Reference
 from domains.human.stimulus_names import chip_positions, find_stimuli
-from domains.sheets import read_sheet
+from domains.sheets import DataFrameLike, read_sheet
 from domains.stimuli import Floats
+
+ReferenceSource: TypeAlias = str | Path | NamingTable | Mapping[str, Any] | DataFrameLike
 
 # The needs that have names, with the words that complete "The need was ...".
 NEEDS = {
@@ -28,18 +32,28 @@ def _is_mistyped_name(source: object) -> bool:
     return isinstance(source, str) and not Path(source).suffix and not Path(source).is_file()
 
 
-def load_reference(source: str | Path, geometry: Geometry) -> Reference:
-    """Load a published reference by name, or a naming table by path."""
+def as_naming_table(source: ReferenceSource) -> NamingTable | None:
+    """The naming table that a source stands for, or None if it is a published reference."""
+    if isinstance(source, NamingTable):
+        return source
+    if isinstance(source, Mapping):
+        return NamingTable(**source)
     if isinstance(source, str) and source in PUBLISHED:
-        kind = PUBLISHED[source].domain.kind
-        if kind != geometry.kind:
-            raise InputError(
-                f"The reference {source!r} belongs to the domain {kind!r}, not {geometry.kind!r}."
-            )
-        return PUBLISHED[source].load()
+        return None
     if _is_mistyped_name(source):
         raise InputError(f"{unknown('reference', source, PUBLISHED)} Or give the path of a naming table.")
-    return read_naming_table(source, geometry)
+    return NamingTable(Path(source) if isinstance(source, str) else source)
+
+
+def load_reference(source: ReferenceSource, geometry: Geometry) -> Reference:
+    """Load a published reference by name, or a naming table."""
+    if table := as_naming_table(source):
+        return read_answers(table, geometry).by_system()
+    publication = PUBLISHED[str(source)]
+    kind = publication.domain.kind
+    if kind != geometry.kind:
+        raise InputError(f"The reference {source!r} belongs to the domain {kind!r}, not {geometry.kind!r}.")
+    return publication.load()
 
 
 def need_of(geometry: Geometry, source: str | Path) -> Floats:
@@ -51,7 +65,7 @@ def need_of(geometry: Geometry, source: str | Path) -> Floats:
         weights[chip_positions()] = np.load(downloads.COLOR_NEED.fetch())[:, 0]
     elif source == "domain":
         if geometry.weights is None:
-            raise InputError('need = "domain" takes the need column of a table domain, and there is none.')
+            raise InputError('need = "domain" takes the domain\'s own need, and this domain has none.')
         weights = geometry.weights
     elif source != "uniform":
         if _is_mistyped_name(source):

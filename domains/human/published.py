@@ -2,20 +2,22 @@
 
 import csv
 import json
-import re
 import zipfile
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from attrs import frozen
 
 from domains.base import Domain
 from domains.colors import WCSColors
+from domains.demonstratives import CHEN_2023, Demonstratives
 from domains.description import Description
 from domains.human import downloads
+from domains.human.naming_tables import NamingTable, read_answers
 from domains.human.reference import Reference, count_answers
 from domains.human.stimulus_names import chip_positions
+from domains.sheets import read_sheet
 from domains.shepard import CARR_2020, ShepardCircles
 from domains.stimuli import Floats
 
@@ -79,13 +81,21 @@ def _read_wcs() -> Reference:
 
 
 @cache
-def _read_marjieh2024() -> Reference:
-    with downloads.MARJIEH_ENGLISH.fetch().open(encoding="utf-8") as file:
-        answers = [re.findall(r"'([^']+)'", row["answers"]) for row in csv.DictReader(file)]
-    stimuli = [index for index, words in enumerate(answers) for _ in words]
-    labels = [word for words in answers for word in words]
-    counts, _ = count_answers([0] * len(labels), stimuli, labels, 1.0, len(answers))
-    return PublishedReference("marjieh2024", ("marjieh2024",), _frequencies(counts))
+def _read_marjieh(name: str, file: downloads.DataFile) -> Reference:
+    """The file has a row for each chip: its `order` in the grid, and a list of `answers`."""
+    table = NamingTable(file.fetch(), name=name)
+    reference = read_answers(table, WCSColors().geometry).by_system()
+    return PublishedReference(
+        name, reference.names, reference.encoders, words=reference.words, notes=reference.notes
+    )
+
+
+@cache
+def _read_chen2023() -> Reference:
+    """The file has a row for each language, with the number of its word under each meaning's id."""
+    sheet = read_sheet(downloads.CHEN_LANGUAGES.fetch(), ["Language"])
+    labels = sheet.numbers(Demonstratives().ids).astype(np.intp)
+    return PublishedReference("chen2023", tuple(sheet.texts("Language")), np.eye(labels.max() + 1)[labels])
 
 
 @cache
@@ -106,7 +116,7 @@ PUBLISHED = {
     ),
     "marjieh2024": Publication(
         WCSColors,
-        _read_marjieh2024,
+        partial(_read_marjieh, "marjieh2024", downloads.MARJIEH_ENGLISH),
         "marjieh2024 (substitute for English)",
         Description(
             "the English naming data of Marjieh et al. (2024), a substitute for the paper's English",
@@ -116,6 +126,22 @@ PUBLISHED = {
             ],
             sources=[MARJIEH_2024],
         ),
+    ),
+    "marjieh2024_ru": Publication(
+        WCSColors,
+        partial(_read_marjieh, "marjieh2024_ru", downloads.MARJIEH_RUSSIAN),
+        "Russian (Marjieh et al. 2024)",
+        Description(
+            "the Russian naming data of Marjieh et al. (2024)",
+            departures=["The paper has no comparison with the Russian speakers of Marjieh et al. (2024)."],
+            sources=[MARJIEH_2024],
+        ),
+    ),
+    "chen2023": Publication(
+        Demonstratives,
+        _read_chen2023,
+        "Languages (Chen et al. 2023)",
+        Description("the demonstratives of the 220 languages of Chen et al. (2023)", sources=[CHEN_2023]),
     ),
     "carr2020": Publication(
         ShepardCircles,

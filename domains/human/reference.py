@@ -1,11 +1,11 @@
 """A reference: a named set of naming systems, such as the languages of a survey, to score or align with."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from attrs import frozen
-from numpy.typing import ArrayLike
+from attrs import evolve, frozen
+from numpy.typing import ArrayLike, NDArray
 
 from domains.description import Description
 from domains.errors import InputError
@@ -19,8 +19,10 @@ class Reference:
     """S naming systems over the n stimuli of a domain.
 
     `encoders` (S, n, w) holds the probability of each word for each stimulus. A system with fewer than w
-    words has columns of zeros at the end. Human chains also say which of the `chains` (S,) and which of the
-    `generations` (S,) each system belongs to. `words` lists each system's words, in the order of its columns.
+    words has columns of zeros at the end, and a stimulus that it does not name has a row of zeros. Human
+    chains lie end to end, and say which of the `chains` (S,) and which of the `generations` (S,) each system
+    belongs to. `words` lists each system's words, in the order of its columns, and `notes` say in sentences
+    how a user's table was read.
 
     A run stores these fields by name, so a new one needs a default and a value that is JSON or an array.
     """
@@ -28,9 +30,15 @@ class Reference:
     name: str
     names: tuple[str, ...]
     encoders: Floats
-    chains: Integers | None = None
+    chains: NDArray[Any] | None = None  # whole numbers, or names
     generations: Integers | None = None
     words: Sequence[Sequence[str]] = ()
+    notes: Sequence[str] = ()
+
+    @property
+    def named(self) -> NDArray[np.bool_]:
+        """(S, n): whether each system names each stimulus."""
+        return np.asarray(self.encoders.any(axis=2))
 
     @property
     def final(self) -> Integers:
@@ -39,6 +47,25 @@ class Reference:
             return np.arange(len(self.names))
         ends_a_chain = np.append(self.chains[1:] != self.chains[:-1], True)
         return np.flatnonzero(ends_a_chain)
+
+    def select(self, systems: Integers) -> Self:
+        """The reference with only the systems at these positions."""
+        return evolve(
+            self,
+            names=tuple(self.names[position] for position in systems),
+            encoders=self.encoders[systems],
+            chains=None if self.chains is None else self.chains[systems],
+            generations=None if self.generations is None else self.generations[systems],
+            words=[self.words[position] for position in systems] if self.words else (),
+        )
+
+    def by_stimuli_named(self) -> list[tuple[Integers, Integers]]:
+        """Group the systems that name the same stimuli. Each group is (its systems, their stimuli)."""
+        named = self.named
+        groups: dict[bytes, list[int]] = {}
+        for position, row in enumerate(named):
+            groups.setdefault(row.tobytes(), []).append(position)
+        return [(np.array(systems), np.flatnonzero(named[systems[0]])) for systems in groups.values()]
 
     @property
     def label(self) -> str:

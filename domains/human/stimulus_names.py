@@ -1,4 +1,4 @@
-"""Find the stimuli that a user's table names: by id, or by the World Color Survey's chip number."""
+"""Find the stimuli that a user's table names: by id, by place in the domain, or by WCS chip number."""
 
 import re
 import zipfile
@@ -11,7 +11,7 @@ from domains.base import Geometry
 from domains.colors import WCSColors
 from domains.errors import InputError, listed
 from domains.human.downloads import WCS_ARCHIVE
-from domains.sheets import composed
+from domains.sheets import composed, visible
 from domains.stimuli import Integers
 
 
@@ -37,7 +37,7 @@ def whole_number(text: str) -> int | None:
 
 def find_stimuli(cells: Sequence[str], geometry: Geometry, table_name: object) -> Integers:
     """The position of the stimulus that each cell names: by id in any letter case, or by WCS chip number."""
-    by_id = {composed(id_): index for index, id_ in enumerate(geometry.ids)}
+    by_id = {visible(composed(id_)): index for index, id_ in enumerate(geometry.ids)}
     # Two ids that differ only in letter case must be spelled exactly, so their common form finds nothing.
     by_lower_case: dict[str, int | None] = {}
     for id_, index in by_id.items():
@@ -50,10 +50,21 @@ def find_stimuli(cells: Sequence[str], geometry: Geometry, table_name: object) -
             cell = re.sub(r"^([A-Ja-j]) ?0?(?=\d)", r"\1", cell)  # "F 7" and "F07" are F7
         return by_id.get(cell, by_lower_case.get(cell.casefold()))
 
-    found = {cell: find(cell) for cell in dict.fromkeys(cells)}
+    found = {cell: find(visible(cell)) for cell in dict.fromkeys(cells)}
     if not_found := [repr(cell) for cell, index in found.items() if index is None]:
         raise InputError(
             f"{table_name} has unknown stimuli: {listed(not_found)}. "
             f"The domain's are {listed(geometry.ids, 4)}."
         )
     return np.array([found[cell] for cell in cells], dtype=np.intp)
+
+
+def find_places(cells: Sequence[str], geometry: Geometry, table_name: object) -> Integers:
+    """The position of the stimulus that each cell names by its place in the domain's order, from 1."""
+    places = [whole_number(visible(cell)) or 0 for cell in cells]
+    size = len(geometry.ids)
+    if wrong := [repr(cell) for cell, place in zip(cells, places, strict=True) if not 1 <= place <= size]:
+        raise InputError(
+            f"{table_name}: `order` is a place in the domain, from 1 to {size}, not {listed(wrong)}."
+        )
+    return np.array(places, dtype=np.intp) - 1

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
-from domains import PUBLISHED, Domain, InputError, ShepardCircles, WCSColors, load_reference
+from domains import InputError
 from domains.stimuli import Integers
 from simulation.analysis import summaries, tables, transcripts
 from simulation.analysis.probabilities import probability_batches
@@ -199,24 +199,3 @@ def refuse_another_runs_folder(folder: Path, runs: Sequence[Results]) -> None:
         raise InputError(
             f"{folder} holds a run, whose own tables and report this would replace. Choose another --output."
         )
-
-
-def _scorer_for(source: str | Path, domain: Domain | None, scoring: Scoring | None) -> Scorer:
-    is_circles = (
-        isinstance(source, str) and source in PUBLISHED and PUBLISHED[source].domain is ShepardCircles
-    )
-    return Scorer.of_domain(domain or (ShepardCircles() if is_circles else WCSColors()), scoring or Scoring())
-
-
-def score(source: str | Path, domain: Domain | None = None, scoring: Scoring | None = None) -> pd.DataFrame:
-    """Score a naming table, or a reference by name. The default domain is the reference's, or colour."""
-    scorer = _scorer_for(source, domain, scoring)
-    return tables.reference_table(load_reference(source, scorer.geometry), scorer)
-
-
-def score_rotations(
-    source: str | Path, domain: Domain | None = None, scoring: Scoring | None = None
-) -> pd.DataFrame:
-    """The rotation analysis of what `score` scores; of human chains, their last generations."""
-    scorer = _scorer_for(source, domain, scoring)
-    return tables.reference_rotations(load_reference(source, scorer.geometry), scorer)

@@ -26,7 +26,9 @@ from domains import (
     load_reference,
     need_of,
 )
+from domains.human.loading import ReferenceSource
 from domains.stimuli import Floats, Integers
+from simulation.analysis.alignment import AlignmentTarget, same_systems
 from simulation.store import StoredRun
 from simulation.store.schema import to_npz
 from simulation.study.objects import Scoring
@@ -52,9 +54,7 @@ class Scorer:
     def __attrs_post_init__(self) -> None:
         if self.geometry.similarity is not None:
             if self.sigma is not None:
-                raise InputError(
-                    "A similarity matrix gives the meanings itself, so `sigma` has no use with it."
-                )
+                raise InputError("The domain gives its meanings as a matrix, so `sigma` has no use with it.")
         elif self.sigma is None:
             raise InputError(
                 "sigma is required: the width of a meaning, in the units of the domain's coordinates. "
@@ -144,8 +144,8 @@ class Scorer:
         return bound
 
     @cached_property
-    def _modes(self) -> list[Integers]:
-        return [metrics.mode_map(reference.encoders[reference.final]) for reference in self.references]
+    def _targets(self) -> list[AlignmentTarget]:
+        return [AlignmentTarget.of(reference, self.need) for reference in self.references]
 
     def score(
         self, systems: NDArray[Any], brief: bool = False, own: Integers | None = None
@@ -158,7 +158,7 @@ class Scorer:
         if own is None:
             own = np.full((len(systems), len(self.references)), -1)
         threads = min(THREADS, systems.size // CELLS_WORTH_A_THREAD)
-        score = partial(self._score, self.bound, self._modes, brief)
+        score = partial(self._score, self.bound, self._targets, brief)
         if threads < 2:
             return score(systems, own)
         with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
@@ -168,7 +168,7 @@ class Scorer:
     def _score(
         self,
         bound: metrics.Bound,
-        reference_modes: list[Integers],
+        targets: list[AlignmentTarget],
         brief: bool,
         systems: NDArray[Any],
         own: Integers,
@@ -176,8 +176,8 @@ class Scorer:
         efficiency = metrics.efficiency(systems, bound, self.fit, gnid=not brief)
         columns = asdict(efficiency, recurse=False)
         collapsed = columns.pop("collapsed")
-        for reference, modes, places in zip(self.references, reference_modes, own.T, strict=True):
-            columns |= _compare(systems, reference, modes, self.need, places, brief)
+        for target, places in zip(targets, own.T, strict=True):
+            columns |= target.columns(systems, places, brief)
         if brief:
             kept = [name for name in columns if name.endswith("_alignment")]
             return {name: columns[name] for name in ["complexity", "efficiency_loss", *kept]}
@@ -189,15 +189,12 @@ class Scorer:
     def own_places(self, scored: Reference) -> Integers:
         """`own` for `score`: where each of these human systems stands in each of the references.
 
-        A system is recognised by its name and its content. Any generation of a human chain counts as that
-        chain's last, which descends from it.
+        Any generation of a human chain counts as that chain's last, which descends from it.
         """
         own = np.full((len(scored.names), len(self.references)), -1)
         for column, reference in enumerate(self.references):
-            positions = {name: position for position, name in enumerate(reference.names)}
-            for row, (name, encoder) in enumerate(zip(scored.names, scored.encoders, strict=True)):
-                if name in positions and _same_encoder(encoder, reference.encoders[positions[name]]):
-                    own[row, column] = np.searchsorted(reference.final, positions[name])
+            for row, position in same_systems(scored, reference):
+                own[row, column] = np.searchsorted(reference.final, position)
         return own
 
     @property
@@ -217,35 +214,10 @@ class Scorer:
         return "shuffle", np.random.default_rng(0).random((SHUFFLES, len(self.need))).argsort(axis=1)
 
 
-def _compare(
-    systems: NDArray[Any], reference: Reference, modes: Integers, need: Floats, own: Integers, brief: bool
-) -> dict[str, NDArray[Any]]:
-    """The columns that compare systems with one reference, whose final systems have the mode maps `modes`."""
-    is_own = own[:, None] == np.arange(len(modes))
-    alignments = np.where(is_own, 0, metrics.alignments(systems, modes, need))
-    others = np.count_nonzero(~is_own, axis=1)
-    columns = {f"{reference.name}_alignment": alignments.sum(axis=1) / np.where(others, others, np.nan)}
-    if not brief:
-        final = reference.final
-        columns[f"{reference.name}_gnid"] = metrics.least_gnid(
-            systems, reference.encoders[final], need, is_own
-        )
-        nearest = np.array(reference.names, dtype=object)[final][alignments.argmax(axis=1)]
-        nearest[alignments.max(axis=1) == 0] = None
-        columns[f"nearest_{reference.name}"] = nearest
-    return columns
-
-
-def _same_encoder(first: Floats, second: Floats) -> bool:
-    """Whether two encoders (n, w) are equal, but for the order of their words and for unused ones."""
-    ours, theirs = (np.unique(each[:, each.any(axis=0)].round(9), axis=1) for each in (first, second))
-    return np.array_equal(ours, theirs)
-
-
-def _reference(source: str | Path, geometry: Geometry) -> Reference:
+def _reference(source: ReferenceSource, geometry: Geometry) -> Reference:
     reference = load_reference(source, geometry)
-    if reference.name in PUBLISHED and source != reference.name:
+    if reference.name in PUBLISHED and not (isinstance(source, str) and source == reference.name):
         raise InputError(
-            f"{source} would pass for the published reference {reference.name!r}. Rename the file."
+            f"A table would pass for the published reference {reference.name!r}. Rename the file."
         )
     return reference

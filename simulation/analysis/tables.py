@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 import metrics
-from domains import Reference
 from domains.stimuli import Integers
 from simulation.analysis.scorer import Scorer
 from simulation.store import ChainRecord, StoredRun
@@ -73,17 +72,6 @@ def generations_table(
     return pd.concat([recorded[KEYS], scores, recorded.drop(columns=KEYS)], axis=1)
 
 
-def reference_table(reference: Reference, scorer: Scorer) -> pd.DataFrame:
-    """Score a reference's systems. Human chains also get `chain`, `generation` and transmission error."""
-    scores = scorer.score(reference.encoders, own=scorer.own_places(reference))
-    table = pd.DataFrame({"system": reference.names} | scores)
-    if reference.chains is not None and reference.generations is not None:
-        table.insert(1, "chain", reference.chains)
-        table.insert(2, "generation", reference.generations)
-        table["transmission_error"] = _transmission_errors(reference.encoders, reference.generations)
-    return table.assign(**scorer.columns)
-
-
 def rotations_table(
     keys: pd.DataFrame, systems: NDArray[Any], scorer: Scorer, own: Integers | None = None
 ) -> pd.DataFrame:
@@ -110,10 +98,3 @@ def rotations_table(
     table = keys.iloc[np.repeat(np.arange(len(keys)), len(permutations))].reset_index(drop=True)
     table = table.assign(null=null, rotation=np.tile(np.arange(1, variants), len(keys)))
     return pd.concat([table, pd.concat(parts, ignore_index=True)], axis=1)
-
-
-def reference_rotations(reference: Reference, scorer: Scorer) -> pd.DataFrame:
-    """The rotation analysis of a reference's systems; of human chains, their last generations."""
-    final = reference.final
-    keys = pd.DataFrame({"system": reference.names}).iloc[final]
-    return rotations_table(keys, reference.encoders[final], scorer, scorer.own_places(reference)[final])

@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 import simulation
+from simulation.cli.scoring import score
 from simulation.cli.streams import forgiving
 
 BAD_INPUT, STOPPED_EARLY, INTERRUPTED = 2, 3, 130
@@ -132,52 +133,7 @@ def merge(
     terminal.show_stamp(results.generations)
 
 
-@app.command()
-def score(
-    source: Annotated[str, Argument(help="A naming table, a reference by name, or a run's folder.")],
-    config: Annotated[Path | None, Option(help="A study file whose [domain] and [scoring] apply.")] = None,
-    output: Annotated[Path | None, Option(help="Write the scores to this CSV.")] = None,
-    rotations: Annotated[Path | None, Option(help="Write the rotation analysis to this CSV.")] = None,
-    need: Annotated[str | None, Option(help="published, uniform, domain, or a table's path.")] = None,
-    reference: Annotated[
-        list[str] | None, Option(help="A name or a path. May be given several times.")
-    ] = None,
-    sigma: Annotated[float | None, Option(help="The width of a meaning.")] = None,
-    fit: Annotated[str | None, Option(help="paper or zaslavsky2018.")] = None,
-    systems: Annotated[str | None, Option(help="For a run: drawn or probabilities.")] = None,
-) -> None:
-    """Score naming data, or rescore a stored run."""
-    from attrs import evolve
-
-    from simulation.cli import terminal
-    from simulation.cli.findings import show_findings
-    from simulation.cli.inputs import score_inputs
-    from simulation.files import check_named_outputs, write_csv
-    from simulation.store.schema import FILE_NAME
-    from simulation.study.loading import load_domain, load_scoring
-
-    inputs = score_inputs([source, need, *(reference or ())], config)
-    check_named_outputs([path for path in (output, rotations) if path], inputs)
-    options = {"need": need, "references": reference, "sigma": sigma, "fit": fit, "systems": systems}
-    scoring = load_scoring(config) if config else simulation.Scoring()
-    scoring = evolve(scoring, **{name: value for name, value in options.items() if value is not None})  # type: ignore[arg-type]
-    if (Path(source) / FILE_NAME).exists():
-        results = simulation.Results(source, scoring)
-        table, rotated = results.generations, results.rotations if rotations else None
-        show_findings(results)
-    else:
-        domain = load_domain(config) if config else None
-        table = simulation.score(source, domain, scoring)
-        rotated = simulation.score_rotations(source, domain, scoring) if rotations else None
-        terminal.show_spread(table) if len(table) > 20 else terminal.show_scores(table, ["system"])
-        if rotated is not None:
-            best = rotated.groupby("system")["delta_efficiency_loss"].min() > 0
-            terminal.say(f"More efficient than every {rotated['null'][0]}: {best.sum()} of {len(best)}.")
-    terminal.show_stamp(table)
-    for target, content in ((output, table), (rotations, rotated)):
-        if target and content is not None:
-            write_csv(target, [content], named_by_user=True)
-            print(f"Wrote {target}")
+app.command()(score)
 
 
 @app.command()

@@ -65,18 +65,10 @@ def show_scores(table: "pd.DataFrame", by: Sequence[str]) -> None:
         say(f"... and {len(means) - MOST_ROWS:,} more rows.")
 
 
-def show_spread(table: "pd.DataFrame") -> None:
-    """The mean and standard deviation of each score over a table's systems."""
-    numbers = table.select_dtypes("number").drop(columns=["chain", "generation", "sigma"], errors="ignore")
-    rows = [(name, float(values.mean()), float(values.std())) for name, values in numbers.items()]
-    show_table(["score", "mean", "SD"], rows)
-    say(f"{len(table):,} systems, {table['collapsed'].sum():,} collapsed.")
-
-
 def show_stamp(table: "pd.DataFrame") -> None:
     if len(table):
         need, sigma, fit = table[["need", "sigma", "fit"]].iloc[0]
-        meanings = "a similarity matrix" if math.isnan(sigma) else f"sigma {sigma:g}"
+        meanings = "the domain's matrix of meanings" if math.isnan(sigma) else f"sigma {sigma:g}"
         say(f"Bits, under {need} need, {meanings} and the {fit} fit.")
     if "systems" in table and (table["systems"] == "probabilities").any():
         say("Scores are of the probabilities that the answers were drawn from.")

@@ -67,6 +67,10 @@ class GivenStart(RandomStart):
         if name is not None and name not in reference.names:
             raise unknown("chains.start_system", name, reference.names)
         system = reference.names.index(name) if name else 0
+        if len(unnamed := np.array(geometry.ids)[~reference.named[system]]):
+            raise InputError(
+                f"chains.start needs a label for every stimulus, and has none for {listed(unnamed)}."
+            )
         modes = metrics.mode_map(reference.encoders[system]).tolist()
         number = {word: index for index, word in enumerate(dict.fromkeys(modes))}
         words = tuple(reference.words[system][word] for word in number) if reference.words else ()

@@ -118,7 +118,9 @@ class Comparison:
 
     @cached_property
     def references(self) -> list[ScoredReference]:
-        return [ScoredReference(reference, self.scorer) for reference in self.scorer.references]
+        """The human systems that name every stimulus. No other can be drawn against this bound."""
+        whole = [each.select(np.flatnonzero(each.named.all(axis=1))) for each in self.scorer.references]
+        return [ScoredReference(reference, self.scorer) for reference in whole if reference.names]
 
     @property
     def alignments(self) -> list[str]:
@@ -129,9 +131,7 @@ class Comparison:
     def scoring_note(self) -> str:
         """What a figure says about its scoring."""
         scorer = self.scorer
-        meanings = (
-            "meanings from a similarity matrix" if scorer.sigma is None else f"sigma = {scorer.sigma:.4g}"
-        )
+        meanings = "meanings from a matrix" if scorer.sigma is None else f"sigma = {scorer.sigma:.4g}"
         unfinished = "" if all(run.finished for run in self.runs) else "; unfinished run"
         return (
             f"need = {scorer.need_name}, {meanings}, fit = {scorer.fit}, {SCORED[scorer.systems]}{unfinished}"

@@ -19,6 +19,7 @@ from simulation.reporting.figures.map_layout import MapLayout
 from simulation.reporting.figures.maps import plot_chains, plot_rotation_examples, plot_stimuli, plot_systems
 from simulation.reporting.figures.markers import MOST_COLORED_AGENTS, size_of, swept_groups
 from simulation.reporting.figures.models import plot_checkpoints, plot_models, plot_sizes
+from simulation.reporting.figures.people import plot_people
 from simulation.reporting.figures.plane import plot_plane, plot_trajectories
 from simulation.reporting.figures.rotations import plot_rotations
 
@@ -129,6 +130,14 @@ def _map_figures(comparison: Comparison, conditions: Sequence[ConditionResults])
     yield planned("stimuli", f"The stimuli, {layout.description}.", partial(plot_stimuli, comparison))
     caption = f"The latest systems, with their complexity and their loss in bits. {layout.coloring}."
     yield planned("systems", caption, partial(plot_systems, comparison, agents=[e.name for e in conditions]))
+    if references := comparison.scorer.references:
+        caption = f"The human systems that the agents are aligned with. {layout.coloring}."
+        if not all(reference.named.all() for reference in references):
+            caption += (
+                " White stimuli were not named. Such a system is scored against a bound for its own stimuli, "
+                "and so is in no other figure."
+            )
+        yield planned("people", caption, partial(plot_people, comparison))
     chained = [condition for condition in conditions if not condition.is_naming]
     for name, [agent] in _numbered("chains", [[condition] for condition in chained[:MOST_CHAIN_FIGURES]]):
         caption = f"Chains of {agent} over generations. {layout.coloring}."

@@ -6,7 +6,7 @@ import pandas as pd
 from attrs import frozen
 
 from domains import Reference
-from simulation.analysis import summaries, tables
+from simulation.analysis import human_tables, summaries
 from simulation.analysis.scorer import Scorer
 
 
@@ -28,7 +28,7 @@ class ScoredReference:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        return tables.reference_table(self.reference, self.scorer)
+        return human_tables.reference_table(self.reference, self.scorer)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -42,4 +42,4 @@ class ScoredReference:
     @cached_property
     def rotations(self) -> pd.DataFrame:
         """The rotation analysis of the final systems."""
-        return tables.reference_rotations(self.reference, self.scorer)
+        return human_tables.reference_rotations(self.reference, self.scorer)

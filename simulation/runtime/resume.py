@@ -93,6 +93,9 @@ class ResumeCheck:
             asdict(new.design) | new.identity,
             USE_ANOTHER_NAME,
         )
+        if old.wording and condition.stimuli.has_pictures:
+            # The same files may have been reduced or encoded in another way when the run began.
+            condition = evolve(condition, stimuli=condition.stimuli.shown_as(self._stored.shown(old)))
         changes = [*old.code_changes, self._code_change(old)] if is_edited else old.code_changes
         # What was written out in place of a fact is not kept, so that it may be left out again.
         settings = new.identity["settings"] | {

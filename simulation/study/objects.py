@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -11,7 +11,7 @@ from attrs import Attribute, Factory, field, frozen
 from attrs.validators import optional
 
 from agents import Agent
-from domains import Domain, InputError
+from domains import Domain, InputError, NamingTable
 from domains.errors import listed, refuse_near_duplicates, unknown
 from metrics import FITS, Fit
 from simulation.study.code import is_users_file
@@ -36,7 +36,9 @@ def _within(low: float, high: float = math.inf) -> Callable[[Any, "Attribute[Any
 def _distinct(_: Any, attribute: "Attribute[Any]", values: Sequence[Any]) -> None:
     if isinstance(values, str) or not isinstance(values, Sequence):
         raise InputError(f"{attribute.name} must be a list, not {values!r}.")
-    if twice := [value for value, count in Counter(values).items() if count > 1]:
+    if twice := [
+        value for value, count in Counter(v for v in values if isinstance(v, Hashable)).items() if count > 1
+    ]:
         raise InputError(f"{attribute.name} repeats {listed(twice)}.")
 
 
@@ -65,7 +67,7 @@ class Chains:
     comprehension_check: bool = True
     stop_on_collapse: bool = True
     labels: Sequence[str] | None = field(default=None, validator=optional(_labels))
-    start: str | Path | None = None
+    start: str | Path | NamingTable | None = None
     start_system: str | None = None
 
     def __attrs_post_init__(self) -> None:
@@ -100,7 +102,7 @@ class Scoring:
     """
 
     need: str | Path | None = None
-    references: Sequence[str | Path] | None = field(default=None, validator=optional(_distinct))
+    references: Sequence[str | Path | NamingTable] | None = field(default=None, validator=optional(_distinct))
     sigma: float | None = None
     fit: Fit | None = None
     systems: ScoredSystems | None = None

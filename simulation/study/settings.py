@@ -126,7 +126,7 @@ def _convert_union(value: Any, kinds: list[Any], where: str, folder: Path) -> An
     if isinstance(value, str) and {str, Path} <= set(kinds):
         # A name, such as "wcs" or a model's id, unless it is a file or folder beside the study file.
         path = folder / Path(value).expanduser()
-        is_path = path.suffix.casefold() in (".csv", ".tsv", ".txt") or os.path.exists(path)
+        is_path = path.suffix.casefold() in (".csv", ".tsv", ".txt", ".xlsx") or os.path.exists(path)
         return path if value and is_path and value not in (*NEEDS, *PUBLISHED) else value
     wanted = []
     for kind in kinds:

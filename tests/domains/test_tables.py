@@ -1,8 +1,9 @@
-"""Users' files: naming tables, need tables and table domains."""
+"""Users' files as they are saved, need tables and table domains."""
 
 import csv
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +14,7 @@ from domains.sheets import composed, guard, read_sheet
 from tests.learners import Line
 
 LINE = Line(3).geometry
-NAMING = "stimulus,label,count\ns0,NA,3\ns0,007,1\ns1,None,1.5\ns1,7,0.5\ns2,NA,2\n"
+NAMING = "stimulus,label,count\ns0,ná,3\ns0,007,1\ns1,weiß,1.5\ns1,7,0.5\ns2,ná,2\n"
 ENCODER = [[0.75, 0.25, 0, 0], [0, 0, 0.75, 0.25], [1, 0, 0, 0]]
 STIMULI = "name,x,y,p\na,0.5,10,1\nb,1.25,-20,3\nc,2,1500,0\n"
 
@@ -22,6 +23,8 @@ SAVED_AS = {
     "semicolons and decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
     "tabs": lambda text: text.replace(",", "\t"),
     "Windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "Excel's CSV": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
+    "Excel's Unicode text": lambda text: text.replace(",", "\t").encode("utf-16"),
     "a title and empty rows": lambda text: "My data, 2026\n,,\n\n" + text.replace("\n", "\n,,\n\n"),
     "a header in capitals": lambda text: text.replace(head := text.split("\n")[0], head.upper()),
     "spaces and trailing commas": lambda text: text.replace(",", " , ").replace("\n", ",,\n"),
@@ -39,56 +42,12 @@ def write(tmp_path):
 
 @pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
 def test_files_as_people_save_them_read_like_clean_ones(write, save):
-    assert load_reference(write(save(NAMING)), LINE).encoders[0].tolist() == ENCODER
+    reference = load_reference(write(save(NAMING)), LINE)
+    assert reference.encoders[0].tolist() == ENCODER
+    assert reference.words == [["ná", "007", "weiß", "7"]]
     domain = TableDomain(write(save(STIMULI)), id="name", features=["x", "y"], need="p", sigma=1)
     assert domain.stimuli().shown == ["[0.5, 10.0]", "[1.25, -20.0]", "[2.0, 1500.0]"]
     assert need_of(domain.geometry, domain.default_need).tolist() == [0.25, 0.75, 0]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        (NAMING + "s9,NA,1\nq,NA,1", "unknown stimuli: 's9', 'q'"),
-        (NAMING.replace("s2", "s0"), "no label for the stimuli s2"),
-        (NAMING + "s2,na,1", "differ only in letter case"),
-        (NAMING + "s2,,1", "line 7: 'label' is empty"),
-        (NAMING + "s2,NA,-1", "line 7: a count"),
-        (NAMING + "s2,NA,many", "line 7: 'count' is 'many'"),
-        (NAMING + "s2,light,blue,1", "line 7: 4 cells under 3"),
-        ('stimulus,label,count\ns0,a,"1,200"\ns1,a,3\ns2,a,1', "thousands or decimals"),
-        ("stimulus;label;count\ns0;a;1.200\ns1;a;3\ns2;a;1", "thousands or decimals"),
-        (NAMING.replace("count", "counts"), "Rename it 'count'"),
-        (NAMING.replace("label", "word"), "lacks 'label', and has: 'stimulus', 'word'"),
-        (NAMING.replace("s0,007", 's0,"007'), "line 3: a cell's quotes do not pair up"),
-        (NAMING + "s2,NA.,1", "differ only in letter case or form"),
-        ("stimulus,1,2\ns0,9,0\ns1,4,5\ns2,0,9", "labels or counts"),
-        ("stimulus,label\n", "no rows"),
-        (NAMING.encode("utf-16"), "not UTF-8"),
-    ],
-)
-def test_a_wrong_or_ambiguous_naming_table_is_refused_with_its_cause(write, text, message):
-    with pytest.raises(InputError, match=message):
-        load_reference(write(text), LINE)
-
-
-def test_systems_have_their_own_words_and_answers_may_stand_side_by_side(write):
-    long = "system,stimulus,label\nA,s0,x\nB,S0,y\nA,s1,x\nB,s1,z\nA,s2,w\nB,s2,z\n"
-    reference = load_reference(write(long), LINE)
-    assert (reference.names, reference.words) == (("A", "B"), [["x", "w"], ["y", "z"]])
-    assert reference.encoders.argmax(axis=2).tolist() == [[0, 0, 1], [0, 1, 1]]
-    wide = load_reference(write("0,1,order\nx,y,3\nx,x,1\ny,,2\n"), LINE)
-    assert wide.encoders[0].tolist() == [[1, 0], [0, 1], [0.5, 0.5]]
-
-
-def test_chip_numbers_name_the_chips_that_the_survey_gives_them(write, colors, public_data, reference_folder):
-    survey = [
-        line.split("\t") for line in (reference_folder / "cnum-vhcm-lab-new.txt").read_text().splitlines()[1:]
-    ]
-    by_number = "stimulus,label\n" + "".join(f"{number},{row}\n" for number, row, *_ in survey)
-    by_code = "stimulus,label\n" + "".join(f"{row.lower()}{col:0>2},{row}\n" for _, row, col, *_ in survey)
-    first, second = (load_reference(write(text), colors).encoders for text in (by_number, by_code))
-    assert np.array_equal(first, second)
-    assert np.array_equal(first[0].argmax(axis=1), colors.grid[:, 0])
 
 
 @given(st.text(st.characters(exclude_categories=["Cs", "Cc"]) | st.sampled_from("'\"=+-@,;"), min_size=1))
@@ -135,3 +94,20 @@ def test_a_table_past_the_limit_is_refused(write):
     path = write("name,x\n" + "".join(f"s{i},{i}\n" for i in range(3001)))
     with pytest.raises(InputError, match="3,000 stimuli, and this one has 3,001"):
         TableDomain(path, id="name", features=["x"], sigma=1)
+
+
+def test_a_workbook_is_read_like_its_csv(write, tmp_path):
+    pd.read_csv(write(STIMULI)).to_excel(tmp_path / "stimuli.xlsx", index=False, startrow=2, startcol=1)
+    domain = TableDomain(tmp_path / "stimuli.xlsx", id="name", features=["x", "y"], sigma=1)
+    assert domain.stimuli().shown == ["[0.5, 10.0]", "[1.25, -20.0]", "[2.0, 1500.0]"]
+    with pytest.raises(InputError, match="empty or damaged"):
+        TableDomain(write(STIMULI, "text.xlsx"), id="name", features=["x"], sigma=1)
+
+
+def test_meanings_are_rows_of_a_table_of_features_that_need_not_be_square(write):
+    features = write("name,fur,wings,legs,fins\nc,0,0,0,1\na,1,0,1,0\nb,0,1,1,0\n", "features.csv")
+    geometry = TableDomain(write(STIMULI), id="name", text="name", meanings=features).geometry
+    assert geometry.similarity.tolist() == [[1, 0, 1, 0], [0, 1, 1, 0], [0, 0, 0, 1]]
+    assert geometry.restricted_to(np.array([0, 2])).similarity.tolist() == [[1, 0, 1, 0], [0, 0, 0, 1]]
+    with pytest.raises(InputError, match="give it as `meanings`"):
+        TableDomain(write(STIMULI), id="name", text="name", similarity=features)

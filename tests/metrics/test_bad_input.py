@@ -31,7 +31,6 @@ LABELS = [0, 1, 1]
         (metrics.gaussian_meanings, ([0, 1], 0), "sigma must be a positive"),
         (metrics.gaussian_meanings, ([0, 1], np.nan), "sigma must be a positive"),
         (metrics.similarity_meanings, ([[1, 0], [0, 0]],), "row 1 of similarity is all zero"),
-        (metrics.similarity_meanings, (np.ones((2, 3)),), "must be square"),
         (metrics.solve_bound, (np.ones((3, 3)), NEED), "meanings must sum to 1"),
         (metrics.solve_bound, (np.eye(3), NEED, [2, 1]), "strictly increasing"),
         (metrics.solve_bound, (np.eye(3), NEED, [0, 1]), "betas must be positive"),

@@ -135,7 +135,7 @@ def _language(comparison: Comparison, name: str) -> Integers:
     return metrics.mode_map(wcs.encoders[wcs.names.index(name)])
 
 
-def _score_caption(row: "pd.Series[float]") -> str:
+def score_caption(row: "pd.Series[float]") -> str:
     """Loss comes with complexity, and not at all where it would flatter a collapse."""
     loss = "collapsed" if row["collapsed"] else f"loss {row['efficiency_loss']:.2f}"
     return f"{row['complexity']:.2f} bits, {loss}"
@@ -145,7 +145,7 @@ def _single_references(comparison: Comparison) -> list[tuple[str, Integers]]:
     """The title and the mode map of each reference that is one system."""
     return [
         (
-            f"{humans.label}\n{_score_caption(humans.table.iloc[0])}",
+            f"{humans.label}\n{score_caption(humans.table.iloc[0])}",
             metrics.mode_map(humans.reference.encoders[0]),
         )
         for humans in comparison.references
@@ -173,7 +173,7 @@ def plot_systems(
                 )
             elif len(condition.chains) > 1:
                 lines.append(f"replicate {chain.record.replicate}")
-            maps.append(("\n".join([*lines, _score_caption(row)]), condition.run.systems[chain.rows[-1]]))
+            maps.append(("\n".join([*lines, score_caption(row)]), condition.run.systems[chain.rows[-1]]))
     total = sum(len(condition.chains) for condition in conditions)
     note = f"{len(maps)} of {total:,} systems, {SAMPLING}; " if len(maps) < total else ""
     if maps:
@@ -187,7 +187,7 @@ def plot_systems(
 
 def _most_complex(condition: ConditionResults) -> tuple[str, Integers]:
     row = condition.final.iloc[condition.final["complexity"].argmax()]
-    return f"{condition.name}\n{_score_caption(row)}", condition.run.systems[cast(int, row.name)]
+    return f"{condition.name}\n{score_caption(row)}", condition.run.systems[cast(int, row.name)]
 
 
 @styled

@@ -85,6 +85,8 @@ def _scoring(scorer: Scorer) -> Iterator[str]:
         yield "Each generation was scored by the probabilities from which its answers were drawn."
     space = "CIELAB space" if scorer.geometry.kind == WCSColors.kind else "the domain's coordinates"
     meanings = "the rows of a similarity matrix"
+    if scorer.geometry.meanings_over_features:
+        meanings = "the rows of a table of stimuli by features"
     if scorer.sigma is not None:
         meanings = f"Gaussians in {space} with sigma = {scorer.sigma:.4g}"
     need = NEEDS.get(scorer.need_name, f"from {scorer.need_name}")

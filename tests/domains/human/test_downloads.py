@@ -17,7 +17,8 @@ def served(tmp_path, monkeypatch):
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "remote"))
     threading.Thread(target=server.serve_forever, daemon=True).start()
     monkeypatch.setenv("IICLL_DATA", str(tmp_path / "local"))
-    monkeypatch.setattr(DataFile, "url", f"http://127.0.0.1:{server.server_port}/prior.npy")
+    urls = [f"http://127.0.0.1:{server.server_port}/{name}" for name in ("prior.npy", "second.npy")]
+    monkeypatch.setattr(DataFile, "urls", urls)
     yield DataFile("a/b", "c", "data/prior.npy", hashlib.sha256(b"right").hexdigest(), "")
     server.shutdown()
     server.server_close()
@@ -44,3 +45,11 @@ def test_a_failed_download_says_which_file_to_put_where(served, tmp_path, conten
 def test_a_reference_of_another_domain_is_refused():
     with pytest.raises(InputError, match="belongs to the domain 'wcs'"):
         load_reference("wcs", ShepardCircles().geometry)
+
+
+@pytest.mark.parametrize("first", [None, b"wrong"])
+def test_a_second_address_is_tried_when_the_first_fails(served, tmp_path, first):
+    if first:
+        (tmp_path / "remote" / "prior.npy").write_bytes(first)
+    (tmp_path / "remote" / "second.npy").write_bytes(b"right")
+    assert served.fetch().read_bytes() == b"right"

@@ -1,0 +1,116 @@
+"""Refuse a naming table that could be read in two ways, and name the option that settles it."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from domains.base import Geometry
+from domains.errors import InputError
+from domains.human.naming_tables.options import SAME_OPTIONS, option
+from domains.human.naming_tables.roles import USUAL_HEADERS
+from domains.sheets import Column, Sheet, fold
+from domains.stimuli import Floats, Integers
+
+REPEAT_HEADERS = (
+    r"(trial|repeat|repetition|rep|replicate|sample|draw|attempt|block|order|position|rater|annotator|worker)"
+    r"(_?(id|index|number|num|nr|no))?"
+)
+GROUP_HEADERS = r"(group|condition|dialect|variety|community|population|agent|model)(_(id|name|code))?"
+REMARK_HEADERS = r"(note|comment|remark)s?"
+ROW_NUMBER_HEADERS = r"|id|index|row|x|unnamed:_\d+"
+CLDF_KEYS = {"language_id", "parameter_id", "form"}
+CLDF_DETAILS = {"id", "local_id", "value", "segments", "source", "cognacy", "loan", "graphemes", "profile"}
+_WEIGHT = re.compile(r"\d*[.,]?\d*([eE][+-]?\d+)?%?")
+
+
+def sort_further_columns(
+    sheet: Sheet, further: Sequence[Column], roles: dict[str, list[str]], systems: Integers, stimuli: Integers
+) -> tuple[list[str], list[str]]:
+    """Sort the columns that have no role into (pooled, left), or refuse those that could change a score.
+
+    `systems` and `stimuli` give each row's system and stimulus, as positions.
+    """
+    is_cldf = {fold(column.name) for column in sheet.columns} >= CLDF_KEYS
+    questions = systems * (stimuli.max() + 1) + stimuli  # the same for all answers of a system to a stimulus
+    pooled, left, doubts = [], [], []
+    for column in further:
+        name = fold(column.name)
+        if re.fullmatch(REMARK_HEADERS, name) or (is_cldf and name in CLDF_DETAILS):
+            left.append(column.name)
+        elif re.fullmatch(f"{GROUP_HEADERS}|{USUAL_HEADERS['system']}", name) and _varies(
+            column.codes, systems
+        ):
+            doubts.append(_doubt(column, could_weigh=False))
+        elif not _varies(column.codes, questions) or _numbers_the_rows(column):
+            left.append(column.name)
+        elif _names_speakers_or_repeats(name, has_generations="generation" in roles):
+            pooled.append(column.name)
+        elif "count" not in roles and all(map(_WEIGHT.fullmatch, column.values)):
+            doubts.append(_doubt(column, could_weigh=True))
+        elif _could_split(column, stimuli, sheet.column(roles["label"][0])):
+            doubts.append(_doubt(column, could_weigh=False))
+        else:
+            left.append(column.name)
+    if doubts:
+        if {"agent", "phase"} <= {column.name for column in sheet.columns}:
+            doubts.insert(0, "If these are the trials of a run, score the run's folder instead.")
+        raise InputError(f"{sheet.name} can be read in more than one way. {' '.join(doubts)} {SAME_OPTIONS}")
+    return pooled, left
+
+
+def _doubt(column: Column, could_weigh: bool) -> str:
+    weigh = f"weigh the rows ({option('count', column.name)}), or " if could_weigh else ""
+    return (
+        f"The column {column.name!r} could {weigh}split the rows into systems "
+        f"({option('system', column.name)}); to add its rows together, give {option('pool', column.name)}."
+    )
+
+
+def _varies(values: Integers, groups: Integers) -> bool:
+    """Whether there are two different values within any one group. Both arrays have an entry for each row."""
+    value_of_group = np.empty(groups.max() + 1, np.intp)
+    value_of_group[groups] = values
+    return bool((value_of_group[groups] != values).any())
+
+
+def _numbers_the_rows(column: Column) -> bool:
+    return bool(re.fullmatch(ROW_NUMBER_HEADERS, fold(column.name))) and len(column.values) == len(
+        column.codes
+    )
+
+
+def _names_speakers_or_repeats(name: str, has_generations: bool) -> bool:
+    if has_generations and name.startswith("replicate"):
+        return False  # beside generations, a replicate is a chain
+    return bool(re.fullmatch(f"{USUAL_HEADERS['speaker']}|{REPEAT_HEADERS}", name))
+
+
+def _could_split(column: Column, stimuli: Integers, labels: Column) -> bool:
+    """Whether a value of the column could be a system: it has several stimuli, and is no gloss of a label."""
+    has_text = np.flatnonzero(column.where(bool))
+    if not len(has_text):
+        return False
+    values = column.codes[has_text]
+    covers_several = _varies(stimuli[has_text], values)
+    return covers_several and _varies(labels.codes[has_text], values)
+
+
+def is_far_more_coherent(other: Integers, read: Integers, words: Integers, geometry: Geometry) -> bool:
+    """Whether the answers make far better colour categories if their chips are `other`, and not `read`.
+
+    All three arrays have an entry for each answer. `words` numbers each word of each system.
+    """
+    assert geometry.coordinates is not None
+    # Among few chips, a wrong order can look coherent by chance.
+    margin = max(0.15, 8 / np.count_nonzero(np.bincount(read)))
+    points = geometry.coordinates
+    return _variance_explained(points[other], words) - _variance_explained(points[read], words) > margin
+
+
+def _variance_explained(points: Floats, words: Integers) -> float:
+    """The share of the variance of `points` (answers, d) that lies between words."""
+    centred = points - points.mean(axis=0)
+    sizes = np.maximum(np.bincount(words), 1)
+    between = sum((np.bincount(words, axis) ** 2 / sizes).sum() for axis in centred.T)
+    return float(between / max((centred**2).sum(), 1e-12))

@@ -1,0 +1,120 @@
+"""The answers in a table's label cells: one word, a list of words, or none."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import frozen
+
+from domains.errors import InputError, listed
+from domains.human.naming_tables.options import SAME_OPTIONS, option
+from domains.sheets import Column, Sheet, composed, visible
+from domains.stimuli import Integers
+
+# A list as Python, JSON, NumPy or R prints it.
+_LIST = re.compile(r"(?:\[|c?\(|\{)\s*(.*?)\s*[\])}]")
+_LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,\s][^,]*""")
+_SEPARATOR = re.compile(r"\s*[,;|]\s*")
+# Only the capitals NA are suspect, since "na" is an ordinary syllable.
+_LIKELY_MISSING_MARK = re.compile(
+    r"NA|[*?._\-\u2013\u2014]+|-9+|#[A-Z/0]+[!?]?"
+    r"|(?i:n/a|n\.a\.|<na>|nan|null|none|error|invalid|missing|no[ _](response|answer)|don.t know)"
+)
+
+
+@frozen(eq=False)
+class Labels:
+    """The answers that are words, with the sheet's row for each, and how many others were skipped."""
+
+    words: Column
+    rows: Integers
+    blank: int
+    marked_missing: int
+
+
+def read_labels(sheet: Sheet, column_names: Sequence[str], missing_marks: Sequence[str] | None) -> Labels:
+    """Read the label columns. With `missing_marks` None, a word that looks like such a mark is refused."""
+    answers, rows = _all_answers([sheet.column(name) for name in column_names])
+    if missing_marks is None:
+        _refuse_likely_missing_marks(sheet, column_names, answers)
+    marks = {visible(composed(mark)) for mark in missing_marks or ()} - {""}
+    is_blank, is_marked = answers.where(lambda word: not word), answers.where(marks.__contains__)
+    kept = np.flatnonzero(~(is_blank | is_marked))
+    if not len(kept):
+        raise InputError(f"{sheet.name} holds no labels in {listed(map(repr, column_names))}.")
+    words = answers.take(kept)
+    _refuse_unmarked_lists(sheet, words.values)
+    if len(column_names) > 1 and all(re.fullmatch(r"[\d.,]+", word) for word in words.values):
+        raise InputError(
+            f"{sheet.name} has only numbers under its numbered columns, which may be labels or counts. "
+            "Give it the columns stimulus, label and, for counts, count."
+        )
+    return Labels(words, rows[kept], int(is_blank.sum()), int(is_marked.sum()))
+
+
+def answers_in(cell: str) -> list[str]:
+    """The answers in one cell. Brackets around a single bare word, as in phonetic [ka], are part of it."""
+    cell = visible(cell)
+    match = _LIST.fullmatch(cell)
+    if not match:
+        return [cell]
+    inside = match[1]
+    if not inside:
+        return [""]
+    if inside[0] not in "'\"" and "," not in inside:
+        return [cell]
+    return [_unquoted(item) for item in _LIST_ITEM.findall(inside)] or [""]
+
+
+def _unquoted(item: str) -> str:
+    if len(item) < 2 or item[0] not in "'\"" or item[-1] != item[0]:
+        return item.strip()
+    try:
+        # This reads escapes such as \u0411. It runs no code.
+        text = ast.literal_eval(item) if "\\" in item else item[1:-1]
+    except (SyntaxError, ValueError):
+        text = item[1:-1]
+    return visible(composed(text))
+
+
+def _all_answers(columns: Sequence[Column]) -> tuple[Column, Integers]:
+    """Every answer in these columns, as one long column, and the row that each came from."""
+    texts: list[str] = []
+    positions, rows = [], []
+    for column in columns:
+        lists = [answers_in(value) for value in column.values]
+        lengths = np.array([len(answers) for answers in lists])
+        starts = len(texts) + lengths.cumsum() - lengths  # where each value's answers begin in `texts`
+        texts += [answer for answers in lists for answer in answers]
+        per_row = lengths[column.codes]
+        row = np.repeat(np.arange(len(per_row)), per_row)
+        place_in_list = np.arange(len(row)) - (per_row.cumsum() - per_row)[row]
+        positions.append(starts[column.codes[row]] + place_in_list)
+        rows.append(row)
+    return Column.of_cells("label", texts).take(np.concatenate(positions)), np.concatenate(rows)
+
+
+def _refuse_likely_missing_marks(sheet: Sheet, column_names: Sequence[str], answers: Column) -> None:
+    counts = Counter(dict(zip(answers.values, np.bincount(answers.codes).tolist(), strict=True)))
+    marks = [word for word, _ in counts.most_common() if _LIKELY_MISSING_MARK.fullmatch(word)]
+    if marks:
+        raise InputError(
+            f"{sheet.name}: the column {listed(map(repr, column_names), 3)} has "
+            f"{listed(f'{mark!r} ({counts[mark]:,} times)' for mark in marks)}, which may be a word or may "
+            f"stand for no answer. Name each mark for no answer, as in {option('missing', marks[0])}, "
+            f'or say that all are words with --missing "". {SAME_OPTIONS}'
+        )
+
+
+def _refuse_unmarked_lists(sheet: Sheet, words: Sequence[str]) -> None:
+    """Refuse a word such as "ka, po" if each of its parts is also found elsewhere."""
+    parts_of = {word: [part for part in _SEPARATOR.split(word) if part] for word in words}
+    uses = Counter(part for parts in parts_of.values() for part in parts)
+    for word, parts in parts_of.items():
+        if len(parts) > 1 and all(uses[part] > 1 for part in parts):
+            raise InputError(
+                f"{sheet.name} has the label {word!r}, which may be one word or several answers. "
+                f"Write several as [{', '.join(parts)}], or in a row each, and one word without that mark."
+            )
