@@ -1,7 +1,8 @@
 """Time the colour bound against `embo`, per value of beta: python benchmarks/bound.py
 
 Needs `pip install embo` and the published need prior. Set IICLL_REFERENCE to check against the published
-curve too. `--large` solves 2,000 random points instead, which is beyond `embo`.
+curve too. `--large [STIMULI]` solves random points in a cube instead, which is beyond `embo`. With
+`--curve FILE` it saves that curve, or compares with the one that another version of iicll saved there.
 """
 
 import argparse
@@ -81,19 +82,32 @@ def against_embo():
     print(f"{theirs / len(sample) / (ours / len(betas)):.0f} times faster per beta")
 
 
-def large_domain(stimuli=2000):
+def large_domain(stimuli, curve_file):
     meanings = metrics.gaussian_meanings(np.random.default_rng(0).random((stimuli, 3)), sigma=0.1)
+    cpu_start = time.process_time()
     bound, seconds = timed(metrics.solve_bound, meanings, np.full(stimuli, 1 / stimuli))
     assert bound.converged.all()
     assert abs(bound.accuracy[-1] - bound.information) < 1e-6
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"{stimuli} stimuli, {len(bound.betas)} betas: {seconds:.0f} s, peak memory {peak / 1e9:.2f} GB")
+    print(f"{stimuli} stimuli, {len(bound.betas)} betas, peak memory {peak / 1e9:.2f} GB")
+    print(f"{seconds:.1f} s ({time.process_time() - cpu_start:.1f} s of CPU)")
+    curve = np.array([bound.betas, bound.complexity, bound.accuracy])
+    if curve_file and curve_file.exists():
+        saved = np.loadtxt(curve_file)
+        betas = np.concatenate([curve[0], saved[0]])[:, None]
+        ours, theirs = (scaled_objective(*each[1:], betas).min(axis=1) for each in (curve, saved))
+        gap = ours - theirs
+        print(f"F / beta less the saved curve's: from {gap.min():+.6f} to {gap.max():+.6f} bit")
+    elif curve_file:
+        np.savetxt(curve_file, curve)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--large", action="store_true", help="solve 2,000 points in the unit cube")
-    if parser.parse_args().large:
-        large_domain()
+    parser.add_argument("--large", type=int, nargs="?", const=2000, metavar="STIMULI")
+    parser.add_argument("--curve", type=Path, metavar="FILE")
+    arguments = parser.parse_args()
+    if arguments.large:
+        large_domain(arguments.large, arguments.curve)
     else:
         against_embo()

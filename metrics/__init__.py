@@ -16,6 +16,7 @@ from metrics.meanings import gaussian_meanings, similarity_meanings
 from metrics.nearest import least_gnid
 from metrics.solver.bound import COLOR_BETAS, Bound, solve_bound
 from metrics.solver.cache import cache_folder, cached_bound
+from metrics.solver.equations import LARGE_DOMAIN
 from metrics.summaries import Interval, adjusted_difference, mean_interval, paired_difference
 from metrics.systems import mode_map, rotate
 
@@ -23,6 +24,7 @@ __all__ = [
     "COLLAPSED_BITS",
     "COLOR_BETAS",
     "FITS",
+    "LARGE_DOMAIN",
     "Bound",
     "Efficiency",
     "Fit",

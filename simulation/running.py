@@ -8,6 +8,7 @@ from pathlib import Path
 from domains import InputError
 from simulation.analysis.results import TABLES, Results
 from simulation.analysis.scorer import Scorer
+from simulation.analysis.solving import BackgroundBound
 from simulation.files import check_outputs, report_files
 from simulation.runtime.launch import Launch, LaunchOptions
 from simulation.runtime.signals import block_on
@@ -36,9 +37,10 @@ def run(
     It works inside a running event loop too, such as a notebook's.
     """
     options = LaunchOptions(output, agents, cluster, progress, accept_code_change)
-    with _launch(study, options, report) as launch:
+    launch, bound = _launch(study, options, report)
+    with launch, bound:
         block_on(launch.run(), launch)
-        return _finish(launch, report)
+        return _finish(launch, bound, report)
 
 
 async def run_async(
@@ -53,7 +55,8 @@ async def run_async(
 ) -> Results:
     """As `run`, on the caller's event loop. Cancelling it saves what was answered."""
     options = LaunchOptions(output, agents, cluster, progress, accept_code_change)
-    with await asyncio.to_thread(_launch, study, options, report) as launch:
+    launch, bound = await asyncio.to_thread(_launch, study, options, report)
+    with launch, bound:
         task = asyncio.create_task(launch.run())
         try:
             await asyncio.shield(task)
@@ -64,7 +67,7 @@ async def run_async(
             finally:
                 launch.abandon()  # after a second cancellation, this saves what it can
             raise
-        return await asyncio.to_thread(_finish, launch, report)
+        return await asyncio.to_thread(_finish, launch, bound, report)
 
 
 def merge(
@@ -80,11 +83,15 @@ def merge(
     return _write_outputs(folder, report)
 
 
-def _launch(source: Study | str | Path, options: LaunchOptions, report: bool) -> Launch:
+def _launch(
+    source: Study | str | Path, options: LaunchOptions, report: bool
+) -> tuple[Launch, BackgroundBound]:
     study = as_study(source)
     folder = Path(options.output or OUTPUT / study.name)
     _check_outputs(folder, report)
-    return Launch(study, Scorer.of_domain(study.domain, study.scoring), folder, options)
+    scorer = Scorer.of_domain(study.domain, study.scoring)
+    bound = BackgroundBound(scorer.solve_bound, len(scorer.need), options.progress)
+    return Launch(study, scorer, folder, options), bound
 
 
 def _check_outputs(folder: Path, report: bool) -> None:
@@ -95,16 +102,18 @@ def _check_outputs(folder: Path, report: bool) -> None:
     check_outputs(folder, names)
 
 
-def _finish(launch: Launch, report: bool) -> Results:
+def _finish(launch: Launch, bound: BackgroundBound, report: bool) -> Results:
     if launch.state.failure:
         with suppress(InputError):  # a full disk must not hide the failure that it caused
-            Results(launch.folder).write_tables()
+            _write_outputs(launch.folder, False, bound)
         raise launch.state.failure
-    return _write_outputs(launch.folder, report)
+    return _write_outputs(launch.folder, report, bound)
 
 
-def _write_outputs(folder: Path, report: bool) -> Results:
+def _write_outputs(folder: Path, report: bool, bound: BackgroundBound | None = None) -> Results:
     results = Results(folder)
+    if bound and (solved := bound.result()):
+        results.scorer.use_bound(solved)
     results.write_tables()
     if report:
         from simulation.reporting import write_report

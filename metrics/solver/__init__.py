@@ -7,5 +7,6 @@
 - `merging`: removing the words that have become duplicates or empty.
 - `convergence`: the solution at one beta.
 - `descent`: the accelerated search that proposes it.
+- `grouping`: groups of words that name the same few stimuli.
 - `equations`: the two updates that all of this repeats.
 """

@@ -119,6 +119,6 @@ def _solve_at(beta: float, state: _AnnealingState, problem: Problem) -> tuple[_A
         changed = np.unique(kept.cumsum()[targets[~kept & (targets != DROPPED)]] - 1)
         merged_roots = merged(lexicon.roots, targets)
         lexicon = lexicon[kept]
-        lexicon.replace_words(changed, merged_roots[changed], problem)
+        lexicon.replace_words(changed, merged_roots[changed], problem.meanings)
         previous = [(earlier, merged(earlier_roots, targets)) for earlier, earlier_roots in previous]
         roots, converged = converge(lexicon, problem, beta)

@@ -3,9 +3,11 @@
 import contextlib
 import hashlib
 import os
+import time
 import uuid
 import warnings
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 
 import attrs
@@ -18,7 +20,9 @@ from metrics.solver.bound import Bound, solve_bound
 from metrics.solver.packing import PackedEncoders
 
 # Raise this with any change to the solver's results or to the file's layout.
-SOLVER_VERSION = 3
+SOLVER_VERSION = 4
+# A half-written file of this age was left by a process that was killed.
+ABANDONED_AFTER_SECONDS = 3600
 CURVE_FIELDS = ("betas", "complexity", "accuracy", "converged", "mode_maps")
 
 
@@ -32,6 +36,7 @@ def cached_bound(
     need: ArrayLike,
     betas: ArrayLike | None = None,
     folder: str | os.PathLike[str] | None = None,
+    progress: Callable[[float], None] | None = None,
 ) -> Bound:
     """`solve_bound`, solved once for each content.
 
@@ -47,7 +52,7 @@ def cached_bound(
             return _read(path, rows, prior)
         except Exception as error:  # damage can surface as almost any error of zipfile or NumPy's parser
             warnings.warn(f"Cannot read the cached bound {path} ({error}); solving it again.", stacklevel=2)
-    bound = solve_bound(meanings, need, betas)
+    bound = solve_bound(meanings, need, betas, progress)
     try:
         _write(path, bound)
     except OSError as error:
@@ -79,6 +84,10 @@ def _read(path: Path, meanings: Floats, need: Floats) -> Bound:
 def _write(path: Path, bound: Bound) -> None:
     arrays = {name: getattr(bound, name) for name in CURVE_FIELDS} | attrs.asdict(bound.packed)
     path.parent.mkdir(parents=True, exist_ok=True)
+    for abandoned in path.parent.glob("bound-*.partial"):
+        with contextlib.suppress(OSError):
+            if time.time() - abandoned.stat().st_mtime > ABANDONED_AFTER_SECONDS:
+                abandoned.unlink()
     partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:

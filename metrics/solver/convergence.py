@@ -5,7 +5,8 @@ import numpy as np
 
 from metrics.checks import Floats, Integers
 from metrics.solver.descent import IDLE_SHARE, Subproblem, is_costly, moving_words
-from metrics.solver.equations import Lexicon, Problem, speak
+from metrics.solver.equations import Lexicon, Problem
+from metrics.solver.grouping import group_words
 
 MAX_ROUNDS = 200
 
@@ -28,11 +29,12 @@ def converge(
     """Improve `lexicon` in place. Return the roots of its best encoder, and whether they converged.
 
     Slow changes are local: two words merge while the rest stand still. So each round finds the words that
-    still move, and solves for those alone.
+    still move, and solves for those alone. The test of convergence covers every word and stimulus.
     """
-    tolerance = problem.tolerance(beta)
+    tolerance = problem.tolerance(beta, len(lexicon.mass))
+    fastest = problem.fastest_meanings(beta, len(lexicon.mass))
     for _ in range(MAX_ROUNDS):
-        updated, log_normaliser = speak(lexicon.fit, lexicon.mass, beta, problem.need)
+        updated, log_normaliser = lexicon.best_encoder(problem, beta)
         move = lexicon.roots - updated
         squared_moves = np.vecdot(move, move)
         if squared_moves.sum() <= tolerance:
@@ -44,14 +46,13 @@ def converge(
         if trend:
             start = np.maximum(trend.guess(words), current / 4)
             trend = None
-        stimuli: Integers | slice = slice(None)
-        other_words = None
+        other_words = np.full(len(problem.need), -np.inf)
         if len(words) < len(move):
-            named = np.einsum("wm,wm->m", current, current)  # p(m) times the chance of one of these words
-            stimuli = np.flatnonzero(named > tolerance / len(named) / 10)
-            others_share = np.maximum(1 - named / problem.need, 1e-16)
-            other_words = (log_normaliser + np.log(others_share) / 2)[stimuli]
-        subproblem = Subproblem.of(problem, beta, stimuli, other_words)
-        start[:, stimuli] = subproblem.descend(start[:, stimuli], tolerance / 2)
-        lexicon.replace_words(words, start, problem)
-    return speak(lexicon.fit, lexicon.mass, beta, problem.need)[0], False
+            others_share = 1 - np.einsum("wm,wm->m", current, current) / problem.need
+            other_words = log_normaliser + np.log(np.maximum(others_share, 1e-16)) / 2
+        # This much probability at every stimulus would add up to a tenth of the tolerance.
+        negligible = tolerance / len(problem.need) / 10
+        groups = group_words(current, lexicon.fit[words], negligible)
+        Subproblem.of(groups, fastest, problem.need, other_words, beta).descend(start, tolerance / 2)
+        lexicon.replace_words(words, start, fastest if problem.is_large else problem.meanings)
+    return lexicon.best_encoder(problem, beta)[0], False

@@ -29,6 +29,7 @@ from domains import (
 from domains.human.loading import ReferenceSource
 from domains.stimuli import Floats, Integers
 from simulation.analysis.alignment import AlignmentTarget, same_systems
+from simulation.analysis.solving import ShareDone, progress_lines
 from simulation.store import StoredRun
 from simulation.store.schema import to_npz
 from simulation.study.objects import Scoring
@@ -128,6 +129,14 @@ class Scorer:
 
     @cached_property
     def bound(self) -> metrics.Bound:
+        return self.solve_bound(progress_lines(len(self.need)))
+
+    def use_bound(self, bound: metrics.Bound) -> None:
+        """Take the `bound` that a scorer with the same settings has solved."""
+        vars(self)["bound"] = bound
+
+    def solve_bound(self, progress: ShareDone) -> metrics.Bound:
+        """Read the bound from the cache, or else solve it and tell `progress` the share that is done."""
         geometry = self.geometry
         if geometry.similarity is not None:
             meanings = metrics.similarity_meanings(geometry.similarity)
@@ -136,7 +145,8 @@ class Scorer:
             assert self.sigma is not None
             meanings = metrics.gaussian_meanings(geometry.coordinates, self.sigma)
         is_published = geometry.kind == WCSColors.kind and self.sigma == WCSColors.sigma
-        bound = metrics.cached_bound(meanings, self.need, metrics.COLOR_BETAS if is_published else None)
+        betas = metrics.COLOR_BETAS if is_published else None
+        bound = metrics.cached_bound(meanings, self.need, betas, progress=progress)
         if unsettled := np.count_nonzero(~bound.converged):
             warnings.warn(
                 f"The bound did not converge at {unsettled} of {len(bound.betas)} betas.", stacklevel=2

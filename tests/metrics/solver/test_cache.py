@@ -1,4 +1,5 @@
 import errno
+import os
 
 import attrs
 import numpy as np
@@ -85,3 +86,11 @@ def test_a_full_disk_leaves_nothing_behind(tmp_path, solved, monkeypatch):
     with pytest.warns(UserWarning, match="No space left"):
         np.testing.assert_equal(attrs.asdict(metrics.cached_bound(MEANINGS, NEED, folder=tmp_path)), solved)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_partial_file_that_was_abandoned_long_ago_is_deleted(tmp_path):
+    for name in ("bound-old.1.partial", "bound-new.2.partial"):
+        (tmp_path / name).touch()
+    os.utime(tmp_path / "bound-old.1.partial", (0, 0))
+    metrics.cached_bound(MEANINGS, NEED, folder=tmp_path)
+    assert [path.name for path in tmp_path.glob("*.partial")] == ["bound-new.2.partial"]
