@@ -48,11 +48,19 @@ def blocks_of(
         first = tree.trunk
         yield AttentionBlock(slice(0, first), slice(0, tree.start + first), None)
     while first < len(tree):
-        # A few rows left over join the last block.
-        is_last = len(tree) - first < kernels.block * 1.25
-        rows = np.arange(first, len(tree) if is_last else first + kernels.block)
+        rows = np.arange(first, _block_end(tree, first, kernels.block))
         yield _masked_block(tree, rows, last_seen[rows], window, like)
         first += len(rows)
+
+
+def _block_end(tree: TokenTree, first: int, size: int) -> int:
+    """End a block where a new question branches off, if one does, since questions share few keys."""
+    # A few rows left over join the last block.
+    if len(tree) - first < size * 1.25:
+        return len(tree)
+    latest_first = np.arange(first + size, first + size // 2, -1)
+    drops = tree.places[latest_first - 1] - tree.places[latest_first]
+    return int(latest_first[(drops > size // 4).argmax()])
 
 
 def _masked_block(

@@ -16,6 +16,8 @@ _LOG2_E = math.log2(math.e)
 # In float32, far enough inside 2^127 that no weight which matters, or its product with a value, is lost.
 # In bfloat16, rounding larger scores, such as Qwen's biases give, would blur the differences between keys.
 _SAFE_TOTAL = {torch.float32: 2.0**90, torch.bfloat16: 2.0**24}
+# Heads are taken together while their scores are few enough to stay in the processor's cache.
+_CACHED_SCORES = 400_000
 
 
 @frozen
@@ -37,13 +39,17 @@ def _folded(query: Tensor, key: Tensor) -> Tensor:
 
 
 def _torch_product(left: Tensor, right: Tensor, scale: float = 1.0) -> Tensor:
-    """scale x left (m, k) @ right (k, n). In bfloat16 the scale comes before the one rounding."""
-    return left.new_empty(len(left), right.shape[1]).addmm_(left, right, beta=0, alpha=scale)
+    """scale x left (heads, m, k) @ right (heads, k, n). In bfloat16, the scale precedes the rounding."""
+    output = left.new_empty(*left.shape[:2], right.shape[2])
+    if len(left) > 1:
+        return output.baddbmm_(left, right, beta=0, alpha=scale)
+    # The batched call would copy a slice of the cache.
+    return output[0].addmm_(left[0], right[0], beta=0, alpha=scale)[None]
 
 
 def _onednn_product(left: Tensor, right: Tensor, scale: float = 1.0) -> Tensor:
-    """The same for float32, which torch hands to MKL: that is half as fast on some of AMD's processors."""
-    return onednn.linear(left if scale == 1 else left * scale, right.T)
+    """The same for one head in float32. torch would use MKL, which is half as fast on some AMD processors."""
+    return onednn.linear(left[0] if scale == 1 else left[0] * scale, right[0].T)[None]
 
 
 def _by_products(
@@ -54,19 +60,21 @@ def _by_products(
     Most rows' scores are small, and need no search for their maximum. The others are redone in float32.
     """
     outputs, safe, masked = [], _SAFE_TOTAL[query.dtype], slice(-bias.shape[1], None)
-    # One head at a time: its scores stay in the processor's cache, and `bmm` would copy a slice of ours.
-    for rows, keys, values in zip(_folded(query, key), key.mT, value, strict=True):
+    query, length = _folded(query, key), key.shape[1]
+    at_once = max(_CACHED_SCORES // (query.shape[1] * length), 1) if product is _torch_product else 1
+    for rows, keys, values in zip(*(x.split(at_once) for x in (query, key.mT, value)), strict=True):
         weights = product(rows, keys, scale * _LOG2_E)
-        weights.view(-1, len(bias), key.shape[1])[..., masked].add_(bias)
+        weights.view(-1, len(bias), length)[..., masked].add_(bias)
         totals = weights.exp2_().sum(-1)
         least, most = totals.aminmax()
         if least.item() <= 1 / safe or most.item() >= safe:
-            (unsafe,) = torch.where((totals <= 1 / safe) | (totals >= safe))
-            scores = (rows[unsafe].float() * scale) @ keys.float()
-            scores[:, masked] += bias[unsafe % len(bias)]
-            weights[unsafe], totals[unsafe] = scores.softmax(-1).to(weights), 1
-        outputs.append(product(weights, values).div_(totals[:, None]))
-    return torch.cat(outputs).view(*query.shape[:2], -1)
+            for head in range(len(rows)):
+                (unsafe,) = torch.where((totals[head] <= 1 / safe) | (totals[head] >= safe))
+                scores = (rows[head, unsafe].float() * scale) @ keys[head].float()
+                scores[:, masked] += bias[unsafe % len(bias)]
+                weights[head, unsafe], totals[head, unsafe] = scores.softmax(-1).to(weights), 1
+        outputs.append(product(weights, values).div_(totals[..., None]))
+    return torch.cat(outputs).view(-1, len(bias), value.shape[2])
 
 
 def _fused_masked(query: Tensor, key: Tensor, value: Tensor, scale: float, bias: Tensor) -> Tensor:

@@ -3,18 +3,15 @@
 These calls are private to torch, so `is_usable` tries them before anything depends on them.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from functools import cache
-from typing import Any
+from functools import cache, partial
 
 import torch
 from torch import Tensor, nn
 
+from agents.local.fast_path import shortcuts
+
 # oneDNN lays weights out for about this many rows. Any other number works too.
 _USUAL_ROWS = 1024
-_IS_BYPASSED = ContextVar("is_bypassed", default=False)
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -30,19 +27,9 @@ class PackedLinear(nn.Module):
         self.bias = None if original.bias is None else original.bias.detach()
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if _IS_BYPASSED.get():
+        if shortcuts.is_bypassed():
             return nn.functional.linear(inputs, self.weight.to_dense(), self.bias)
         return linear(inputs, self.weight, self.bias)
-
-
-@contextmanager
-def bypassed() -> Iterator[None]:
-    """Have packed layers compute as torch's own would, from their original weights."""
-    token = _IS_BYPASSED.set(True)
-    try:
-        yield
-    finally:
-        _IS_BYPASSED.reset(token)
 
 
 @cache
@@ -59,12 +46,11 @@ def is_usable(dtype: torch.dtype) -> bool:
         return False
 
 
-def pack_weights(model: Any) -> None:
-    """Pack the linear layers of the text model's attention and MLP blocks."""
+def pack_weights(decoder: nn.Module, fuse: bool) -> None:
+    """Pack the linear layers of a text model's attention and MLP blocks, and perhaps `fuse` its MLPs."""
     # Other kinds of block may read a child's weights themselves.
-    parents = [m for m in model.get_decoder().modules() if type(m).__name__.endswith(("Attention", "MLP"))]
-    for parent in parents:
-        for name, child in parent.named_children():
+    for block in [m for m in decoder.modules() if type(m).__name__.endswith(("Attention", "MLP"))]:
+        for name, child in block.named_children():
             if (
                 type(child) is nn.Linear
                 and type(child.weight) is nn.Parameter
@@ -73,4 +59,14 @@ def pack_weights(model: Any) -> None:
                 packed = PackedLinear(child)
                 # The plain passes that check the fast path must have the weights that were loaded.
                 if torch.equal(packed.weight.to_dense(), child.weight):
-                    setattr(parent, name, packed)
+                    setattr(block, name, packed)
+        gate, up, down = (getattr(block, f"{name}_proj", None) for name in ("gate", "up", "down"))
+        if fuse and isinstance(gate, PackedLinear) and isinstance(up, PackedLinear) and down is not None:
+            like = torch.empty(gate.weight.shape[1], dtype=gate.weight.dtype)
+            shortcuts.offer(block, partial(_gated_mlp, gate, up, down), like)
+
+
+def _gated_mlp(gate: PackedLinear, up: PackedLinear, down: nn.Module, inputs: Tensor) -> Tensor:
+    """down(silu(gate(x)) * up(x)), with the activation and the gating done inside the products."""
+    gates = torch.ops.mkldnn._linear_pointwise(inputs, gate.weight, gate.bias, "swish", [], "")
+    return down(torch.ops.mkldnn._linear_pointwise.binary(inputs, gates, up.weight, up.bias, "mul"))

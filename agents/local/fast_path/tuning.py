@@ -15,6 +15,8 @@ from typing import Any
 import platformdirs
 import torch
 from attrs import frozen
+from transformers import LlamaConfig
+from transformers.models.llama.modeling_llama import LlamaMLP
 
 from agents.local.fast_path import onednn
 from agents.local.fast_path.kernels import CPU_KERNELS, AttentionKernels
@@ -22,17 +24,23 @@ from agents.local.fast_path.kernels import CPU_KERNELS, AttentionKernels
 # Variables that hold the maths libraries to an older instruction set.
 _SWITCHES = ("ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS", "ATEN_CPU_CAPABILITY")
 _ROUNDS = 5
+LINEAR_KERNELS = ("onednn", "fused onednn", "torch")
 
 
 @frozen
 class KernelChoice:
-    """`linear` is "onednn" or "torch", and `attention` a key of `CPU_KERNELS`. Each rounds in its own way."""
+    """`linear` is one of `LINEAR_KERNELS`, and `attention` a key of `CPU_KERNELS`. They round differently."""
 
     linear: str
     attention: str
 
     def __str__(self) -> str:
         return f"{self.linear} layers, {self.attention} attention"
+
+    def apply_to(self, decoder: torch.nn.Module) -> None:
+        """Make a text model's linear layers use these kernels."""
+        if self.linear != "torch":
+            onednn.pack_weights(decoder, fuse=self.linear == "fused onednn")
 
 
 def processor_name() -> str:
@@ -48,7 +56,7 @@ def processor_name() -> str:
 def choose_kernels(dtype_name: str, head_width: int, recorded: Mapping[str, Any]) -> KernelChoice:
     """The kernels that a run has `recorded` for this processor, or else this machine's fastest."""
     dtype = getattr(torch, dtype_name)
-    linears = ["onednn", "torch"] if onednn.is_usable(dtype) else ["torch"]
+    linears = LINEAR_KERNELS if onednn.is_usable(dtype) else ("torch",)
     attentions = [name for name in CPU_KERNELS if _is_usable(name, dtype)]
     choices = {str(c): c for c in (KernelChoice(one, other) for one in linears for other in attentions)}
     if recorded.get("processor") == processor_name() and recorded.get("kernels") in choices:
@@ -113,10 +121,11 @@ def _fastest(jobs: Mapping[str, Callable[[], object]]) -> str:
 
 
 def _linear_job(name: str, dtype: torch.dtype, head_width: int) -> Callable[[], object]:
-    """One layer of an MLP. Models with wider heads have wider layers."""
-    layer = torch.nn.Linear(10 * head_width, 24 * head_width, bias=False, dtype=dtype)
-    inputs = torch.ones(1024 * 64 // head_width, layer.in_features, dtype=dtype)
-    return partial(onednn.PackedLinear(layer) if name == "onednn" else layer, inputs)
+    """One MLP block. Models with wider heads have wider layers."""
+    width = 8 * head_width
+    block = LlamaMLP(LlamaConfig(hidden_size=width, intermediate_size=3 * width)).to(dtype)
+    KernelChoice(name, "").apply_to(block)
+    return partial(block, torch.ones(1, 1024 if head_width == 64 else 384, width, dtype=dtype))
 
 
 def _attention_job(kernels: AttentionKernels, dtype: torch.dtype, width: int) -> Callable[[], object]:

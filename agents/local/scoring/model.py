@@ -10,7 +10,7 @@ from torch import Tensor
 
 from agents.local.encoding.encoder import EncodedPrompt, PlacedPicture
 from agents.local.encoding.tree import TokenTree
-from agents.local.fast_path import attention, onednn
+from agents.local.fast_path import attention, shortcuts
 from agents.local.fast_path.attention import PackedPass, Unsupported, layer_patterns
 from agents.local.fast_path.hooks import last_mlp_on, precise_logits
 from agents.local.fast_path.kernels import CPU_KERNELS, FUSED
@@ -22,6 +22,7 @@ from agents.local.scoring.features import PictureFeatures, has_grid_positions, p
 from domains.stimuli import Floats, Integers
 
 _LARGEST_REUSED_BYTES = 31 * 2**20
+_SOFTMAX_ROWS = 32
 
 
 class LoadedModel:
@@ -39,8 +40,10 @@ class LoadedModel:
             # glibc returns a freed block to the system unless it has seen a larger one freed. Without this
             # one, each layer's activations are paged in anew.
             torch.empty(_LARGEST_REUSED_BYTES, dtype=torch.uint8)
-        if kernels and kernels.linear == "onednn":
-            onednn.pack_weights(self.model)
+        if kernels:
+            kernels.apply_to(self.model.get_decoder())
+        else:
+            shortcuts.fuse_norms(self.model)
         self._config = self.model.config.get_text_config()
         self._stock_attention = self._config._attn_implementation
         self._takes_logits_to_keep = "logits_to_keep" in inspect.signature(self.model.forward).parameters
@@ -120,7 +123,7 @@ class LoadedModel:
             self.model.base_model.rope_deltas = None
         tokens, from_end = np.concatenate(labels), np.tile(np.arange(-length, 0), len(labels))
         self._attend_with(self._stock_attention)
-        with quietly(), onednn.bypassed():
+        with quietly(), shortcuts.bypassed():
             logits = self._forward(ids, tokens, use_cache=False, **inputs)[0][-length:]
         return _log_probs(logits, from_end, tokens).reshape(len(labels), length).sum(axis=1)
 
@@ -128,7 +131,7 @@ class LoadedModel:
     def first_logits(self, ids: Integers) -> Tensor:
         """What a plain pass over these tokens predicts after the first of them."""
         self._attend_with(self._stock_attention)
-        with quietly(), onednn.bypassed():
+        with quietly(), shortcuts.bypassed():
             return self._forward(ids, ids[:0], use_cache=False)[0][0].log_softmax(-1)
 
     def _attend_with(self, name: str) -> None:
@@ -150,4 +153,9 @@ class LoadedModel:
 
 
 def _log_probs(logits: Tensor, rows: Integers, tokens: Integers) -> Floats:
-    return logits.log_softmax(-1)[torch.from_numpy(rows), torch.from_numpy(tokens)].cpu().double().numpy()
+    # A few rows at a time, so that no second array of the logits' size is needed.
+    log_totals = (
+        torch.cat([part.logsumexp(-1) for part in logits.split(_SOFTMAX_ROWS)]).cpu().double().numpy()
+    )
+    read = logits[torch.from_numpy(rows), torch.from_numpy(tokens)].cpu().double().numpy()
+    return read - log_totals[rows]

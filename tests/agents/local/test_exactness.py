@@ -10,7 +10,7 @@ from agents import SlidingWindow, Wording
 from agents.local import local_setup
 from agents.local.encoding.pictures import PictureProcessor
 from agents.local.fast_path.kernels import CPU_KERNELS
-from agents.local.fast_path.tuning import KernelChoice
+from agents.local.fast_path.tuning import LINEAR_KERNELS, KernelChoice
 from agents.local.scoring import model as scoring_model
 from tests.agents.local.families import ID, WINDOW
 from tests.agents.local.harness import (
@@ -64,11 +64,11 @@ async def test_naming_batches_match_the_oracle(tiny, family, stimuli):
 
 
 @pytest.mark.parametrize(("family", "stimuli"), [("llama", COLORS), ("gemma-vision", SQUARES)])
-@pytest.mark.parametrize("name", CPU_KERNELS)
-async def test_each_cpu_kernel_is_exact_in_small_blocks(tiny, monkeypatch, name, family, stimuli):
+@pytest.mark.parametrize(("linear", "name"), list(zip(LINEAR_KERNELS, CPU_KERNELS, strict=True)))
+async def test_each_cpu_kernel_is_exact_in_small_blocks(tiny, monkeypatch, linear, name, family, stimuli):
     # Blocks this small end inside images.
     monkeypatch.setitem(CPU_KERNELS, name, evolve(CPU_KERNELS[name], block=7))
-    monkeypatch.setattr(local_setup, "choose_kernels", lambda *_: KernelChoice("torch", name))
+    monkeypatch.setattr(local_setup, "choose_kernels", lambda *_: KernelChoice(linear, name))
     agent, lesson = agent_of(tiny(family)), lesson_of(NESTED, stimuli=stimuli)
     async with running(agent, lesson) as context:
         trials, found = await generation(agent, lesson, 5)

@@ -23,3 +23,19 @@ def test_scores_too_large_or_small_to_round_or_exponentiate_are_shifted(name, dt
     )
     found = CPU_KERNELS[name].masked(query, key, value, 0.5, bias[:, 4:].to(query))
     assert (found - expected).abs().max() < tolerance
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize(("family", "is_like_llama"), [("llama", True), ("gemma", False)])
+def test_only_modules_that_compute_the_same_take_a_shortcut(tiny, family, is_like_llama, dtype):
+    import transformers
+
+    from agents.local.fast_path import onednn, shortcuts
+
+    model = transformers.AutoModelForCausalLM.from_pretrained(tiny(family), dtype=dtype)
+    shortcuts.fuse_norms(model)
+    onednn.pack_weights(model, fuse=True)
+    layer = model.model.layers[0]
+    # Gemma adds one to a norm's weights, and has GELU where Llama has SiLU.
+    assert ("forward" in vars(layer.input_layernorm)) == is_like_llama
+    assert ("forward" in vars(layer.mlp)) == (is_like_llama and onednn.is_usable(model.dtype))

@@ -38,7 +38,7 @@ def slow_kernels(monkeypatch, tmp_path):
 
 
 def test_the_fastest_kernels_are_kept_for_the_machine(slow_kernels, monkeypatch):
-    slow_kernels.update({"onednn", "products", "onednn products"})
+    slow_kernels.update({"onednn", "fused onednn", "products", "onednn products"})
     assert choose_kernels("float32", 64, {}) == KernelChoice("torch", "flash")
     slow_kernels.symmetric_difference_update({"onednn", "torch", "products", "flash"})
     assert choose_kernels("float32", 64, {}) == KernelChoice("torch", "flash")
@@ -47,7 +47,7 @@ def test_the_fastest_kernels_are_kept_for_the_machine(slow_kernels, monkeypatch)
 
 
 async def test_a_run_resumes_with_the_kernels_that_it_recorded(tiny, slow_kernels, monkeypatch, tmp_path):
-    slow_kernels.update({"onednn", "products", "onednn products"})
+    slow_kernels.update({"onednn", "fused onednn", "products", "onednn products"})
     agent, lesson = agent_of(tiny("llama")), lesson_of()
     async with running(agent, lesson) as first:
         assert first.recorded["kernels"] == "torch layers, flash attention"
