@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from attrs import fields_dict
@@ -23,7 +24,6 @@ def constructor_arguments(agent: object) -> dict[str, Any]:
     """Each argument by name, with its default if it was left out.
 
     A constructor that takes `**kwargs` is taken to hand them on, so its base classes' arguments count too.
-    An attribute that plainly holds an argument gives its present value, since a script may have set it.
     """
     args, kwargs = vars(agent)[_KEY]
     signature = inspect.signature(type(agent).__init__)
@@ -35,11 +35,22 @@ def constructor_arguments(agent: object) -> dict[str, Any]:
             values = _inherited_defaults(agent) | values | value
         else:
             values[name] = value
-    for name, given in values.items():
-        # The attribute may instead hold something built from the argument, such as a loaded model.
+    return values
+
+
+def present_values(agent: object, arguments: Mapping[str, Any], free: Sequence[str]) -> dict[str, Any]:
+    """Each argument as the attribute of its name now holds it, since a script may have set that."""
+    values = dict(arguments)
+    for name, given in arguments.items():
         now = vars(agent).get(name, given)
-        if isinstance(now, str | int | float | type(given)) or name in fields_dict(type(agent)):  # type: ignore[arg-type]
+        if name in fields_dict(type(agent)):  # type: ignore[arg-type]
             values[name] = now
+        # The attribute may instead hold something built from the argument, such as a loaded model.
+        elif isinstance(now, str | int | float | type(given)):
+            values[name] = now
+            # Or it may hold only a part of the argument, such as the name of a folder.
+            if isinstance(given, str | int | float | Path) and now != given and name not in free:
+                values[f"given {name}"] = given
     return values
 
 

@@ -7,9 +7,9 @@ from contextvars import ContextVar
 from types import MappingProxyType
 from typing import Any, ClassVar, Self, TypeAlias
 
-from attrs import Factory, define, frozen
+from attrs import NOTHING, Factory, define, frozen
 
-from agents.arguments import constructor_arguments, remember_arguments
+from agents.arguments import constructor_arguments, present_values, remember_arguments
 from agents.context import Context, Preflight, RateLimits
 from agents.learner import Learner, inheritance_depth, offers
 from agents.memory import SlidingWindow
@@ -28,6 +28,12 @@ COMMON_SETTINGS: dict[str, Any] = {
     "cpus": 1.0,
     "gpus": 0.0,
     "tags": MappingProxyType({}),
+}
+_COMMON_TYPES: dict[str, type] = {
+    "memory": SlidingWindow,
+    "show": str,
+    "transform": Transform,
+    "tags": Mapping,
 }
 
 # While an agent's own `choose` is being asked: that agent, and the learner that it yielded.
@@ -131,8 +137,15 @@ class Agent(Learner, ABC):
     def settings(self) -> dict[str, Any]:
         """The agent's own settings by name, as they are now."""
         inherited = {name: vars(self)[name] for name in self.stated_identity.settings if name in vars(self)}
-        values = inherited | constructor_arguments(self)
-        return {name: value for name, value in values.items() if name not in COMMON_SETTINGS}
+        arguments = constructor_arguments(self)
+        own = {name: value for name, value in arguments.items() if name not in COMMON_SETTINGS}
+        # A constructor may use one of the common names for something of its own, such as `memory=5`.
+        namesakes = {
+            name: arguments[name]
+            for name, kind in _COMMON_TYPES.items()
+            if not isinstance(arguments.get(name), kind | None) and arguments[name] is not NOTHING
+        }
+        return inherited | present_values(self, own, self.free_settings) | namesakes
 
     def variants(self) -> Sequence[Mapping[str, Tag]]:
         """Expand a wildcard such as `revision="step*"` into one set of overrides for each match."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -66,6 +67,21 @@ class Paid(Wanderer):
             return await super().choose(trial)
         finally:
             self.context.end_call(call, "ok", Usage(90, 2))
+
+
+class Doomed(Paid):
+    """Kills its process on reaching the trial `fatal`, which is a phase, a generation and a position."""
+
+    free_settings = ("log", "fatal")
+
+    def __init__(self, log, fatal=None):
+        super().__init__(log=log)
+        self.fatal = fatal
+
+    async def choose(self, trial):
+        if (trial.phase, trial.place.generation, trial.position) == self.fatal:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return await super().choose(trial)
 
 
 class Sleeper(Wanderer):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Self
 
-from attrs import define
+from attrs import Factory, define
 from rich import progress
 from rich.console import Console
 
@@ -22,6 +22,7 @@ LONGEST_LINE_SECONDS = 60.0
 class _Tally:
     total: int
     done: int = 0
+    waited_until: float = Factory(time.monotonic)  # conditions with different weights take turns
 
 
 class ProgressDisplay:
@@ -84,17 +85,18 @@ class ProgressDisplay:
                 bars.refresh()
 
     def _show_lines(self) -> None:
-        started, gap = time.monotonic(), FIRST_LINE_SECONDS
+        gap = FIRST_LINE_SECONDS
         while not self._closing.wait(gap):
             gap = min(2 * gap, LONGEST_LINE_SECONDS)
-            elapsed = time.monotonic() - started
+            for tally in self._tallies.values():
+                if not tally.done:
+                    tally.waited_until = time.monotonic()
             for name in self._under_way():
                 tally = self._tallies[name]
                 line = f"{time.strftime('%H:%M:%S')} {name}: {tally.done:,} of {tally.total:,} trials"
                 if tally.done:
-                    line += (
-                        f", about {timedelta(seconds=round(elapsed * (tally.total / tally.done - 1)))} left"
-                    )
+                    seconds = (time.monotonic() - tally.waited_until) * (tally.total / tally.done - 1)
+                    line += f", about {timedelta(seconds=round(seconds))} left"
                 self.say(line)
 
     def _under_way(self) -> list[str]:

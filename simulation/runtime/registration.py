@@ -11,8 +11,9 @@ from typing import Any, Protocol
 
 from attrs import asdict
 
-from domains import Picture
-from simulation.experiment.phases import START, phases_of
+from domains import InputError, Picture
+from simulation.experiment.phase import Phase
+from simulation.experiment.phases import PHASES, START, phases_of
 from simulation.experiment.procedure import Procedure
 from simulation.runtime.agenda import Assignment, Member
 from simulation.store import StoredRun, Writer
@@ -43,6 +44,7 @@ def register(
 ) -> None:
     """Put the settings, this launch, and its conditions and chains."""
     phases = [START, *(phase for each in agenda for phase in phases_of(each.own.condition.design))]
+    _refuse_shared_codes([*phases, *PHASES.values()], stored)
     settings = {
         "procedure": procedure.identity,
         "scoring": scoring.settings,
@@ -75,6 +77,16 @@ def register(
     for assignment in agenda:
         for chain in assignment.chains:
             writer.put("chains", chain.row)
+
+
+def _refuse_shared_codes(phases: Iterable[Phase], stored: StoredRun) -> None:
+    """Two phases with one code would share their draws, and write over each other's answers."""
+    names = dict(stored.phase_names)
+    for phase in phases:
+        if names.setdefault(phase.code, phase.name) != phase.name:
+            raise InputError(
+                f"The phases {names[phase.code]!r} and {phase.name!r} both have the code {phase.code}."
+            )
 
 
 def origin_as_stored(study: Study, folder: Path) -> str | None:

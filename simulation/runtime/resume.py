@@ -110,6 +110,7 @@ class ResumeCheck:
         """A stored identity as this release would state it, with the differences that change nothing."""
         agent, now = condition.agent, condition.identity["settings"]
         settings = to_json_value(agent.stated_identity.added) | old.identity["settings"]
+        settings = {name: value for name, value in settings.items() if name not in agent.free_settings}
         for name, found in old.facts.items():
             if name in settings and now.get(name) == found:  # such as a commit that has been written out
                 settings[name] = found
@@ -122,7 +123,10 @@ class ResumeCheck:
                 is_unrecorded = name not in settings and name not in keyword_arguments(agent)
                 if is_unrecorded or _without_contents(value) == settings.get(name):
                     settings[name] = value
-        identity = old.identity | {"settings": settings, "wording": to_json_value(old.wording)}
+        # Read back as objects, these gain the default of any field that came after the run.
+        transform = old.identity["transform"] and Transform(**old.identity["transform"])
+        records = to_json_value({"wording": old.wording, "memory": old.memory, "transform": transform})
+        identity = old.identity | records | {"settings": settings}
         if "shown" not in agent.perceives:
             identity["show"] = condition.show
         return identity
@@ -151,9 +155,9 @@ class ResumeCheck:
 
 
 def _without_contents(value: Any) -> Any:
-    """A setting with each folder in it reduced to its name."""
-    if isinstance(value, dict) and value.keys() == {"folder", "contents"}:
-        return value["folder"]
+    """A setting with each folder in it reduced to its name, and each object to its type."""
+    if isinstance(value, dict) and value.keys() in ({"folder", "contents"}, {"object", "contents"}):
+        return value.get("folder", value.get("object"))
     if isinstance(value, dict):
         return {key: _without_contents(item) for key, item in value.items()}
     return [_without_contents(item) for item in value] if isinstance(value, list) else value

@@ -27,10 +27,19 @@ def _exclusive_keys(members: Sequence[Member]) -> frozenset[Hashable]:
     return frozenset(member.agent.exclusive for member in members) - {None}
 
 
-def _needs_own_loop(assignment: Assignment) -> bool:
-    """Whether it joins the language models, which must share one loop to share limiters and weights."""
-    members = assignment.members
-    return bool(_exclusive_keys(members)) or any(member.agent.never_blocks for member in members)
+def _lanes(agenda: Sequence[Assignment]) -> list[list[Assignment]]:
+    """The conditions for each event loop: users' agents, which may block theirs; weights; and servers."""
+    weights = [each for each in agenda if _exclusive_keys(each.members)]
+    servers = [
+        each
+        for each in agenda
+        if any(m.agent.never_blocks and m.agent.exclusive is None for m in each.members)
+    ]
+    apart = {*weights, *servers}
+    others = [each for each in agenda if each not in apart]
+    if set(weights) & set(servers):  # a mixed condition shares a limiter with some, and weights with others
+        weights, servers = [each for each in agenda if each in apart], []
+    return [lane for lane in (others, weights, servers) if lane]
 
 
 @define(eq=False)
@@ -49,15 +58,10 @@ class Scheduler:
         return sum(len(context.open_calls) for context in self._contexts)
 
     async def run(self, agenda: Sequence[Assignment]) -> None:
-        """Users' agents stay on the caller's loop. They may block it, so language models get another."""
-        apart = [assignment for assignment in agenda if _needs_own_loop(assignment)]
-        others = [assignment for assignment in agenda if not _needs_own_loop(assignment)]
-        if apart and others:
-            await asyncio.gather(
-                asyncio.wrap_future(on_new_loop(self._run_lane(apart))), self._run_lane(others)
-            )
-        else:
-            await self._run_lane(agenda)
+        """The first lane stays on the caller's loop, and each of the others gets its own."""
+        lanes = _lanes(agenda)
+        apart = [asyncio.wrap_future(on_new_loop(self._run_lane(lane))) for lane in lanes[1:]]
+        await asyncio.gather(*apart, *map(self._run_lane, lanes[:1]))
 
     async def _run_lane(self, agenda: Sequence[Assignment]) -> None:
         """Conditions with different weights take turns, and all the others run beside them."""

@@ -3,7 +3,7 @@
 import signal
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Coroutine, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
@@ -16,6 +16,8 @@ T = TypeVar("T")
 POLL_SECONDS = 0.1
 # An agent that blocks its loop cannot be made to stop. This is how long it gets, if no call is in flight.
 GIVE_UP_SECONDS = 6.0
+# `timeout` and other wrappers deliver one signal twice: to the process, and then to its group.
+ECHO_SECONDS = 0.1
 
 
 class Interruptible(Protocol):
@@ -34,14 +36,13 @@ def block_on(work: Coroutine[Any, Any, T], target: Interruptible | None = None) 
 
     The first signal interrupts `target`, and a second abandons it. Either way `KeyboardInterrupt` follows.
     """
-    with _signals_as_interrupts() as ignore_hangups:
+    with _signals_as_interrupts():
         outcome = on_new_loop(work)
         try:
             while not wait([outcome], timeout=POLL_SECONDS).done:
                 pass
         except KeyboardInterrupt:
             if target:
-                ignore_hangups()
                 _wind_down(outcome, target)
             raise
     return outcome.result()
@@ -60,31 +61,29 @@ def _wind_down(outcome: Future[Any], target: Interruptible) -> None:
 
 
 @contextmanager
-def _signals_as_interrupts() -> Iterator[Callable[[], None]]:
-    """Let SIGTERM, which schedulers send, and SIGHUP act as Ctrl-C. Yield a way to ignore further SIGHUPs.
+def _signals_as_interrupts() -> Iterator[None]:
+    """Let SIGTERM, which schedulers send, and SIGHUP act as Ctrl-C."""
+    first: float | None = None
 
-    A closing terminal sends SIGHUP twice, and neither is a request to hurry.
-    """
-    hears_hangups = True
-
-    def on_hangup(*_: object) -> None:
-        nonlocal hears_hangups
-        if hears_hangups:
-            hears_hangups = False
+    def on_signal(number: int, _: object) -> None:
+        nonlocal first
+        if first is None:
+            first = time.monotonic()
             raise KeyboardInterrupt
-
-    def ignore_hangups() -> None:
-        nonlocal hears_hangups
-        hears_hangups = False
+        # A closing terminal sends SIGHUP twice, and neither is a request to hurry.
+        if number in (signal.SIGINT, signal.SIGTERM) and time.monotonic() - first > ECHO_SECONDS:
+            raise KeyboardInterrupt
 
     previous = {}
     if threading.current_thread() is threading.main_thread():
-        previous[signal.SIGTERM] = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        previous[signal.SIGTERM] = signal.signal(signal.SIGTERM, on_signal)
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            previous[signal.SIGINT] = signal.signal(signal.SIGINT, on_signal)
         # Under `nohup` the signal is ignored, and the run is meant to go on.
         if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-            previous[signal.SIGHUP] = signal.signal(signal.SIGHUP, on_hangup)
+            previous[signal.SIGHUP] = signal.signal(signal.SIGHUP, on_signal)
     try:
-        yield ignore_hangups
+        yield
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler or signal.SIG_DFL)

@@ -6,13 +6,13 @@ Each step spells out the two formats that it joins, and is never changed once it
 import json
 import sqlite3
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from agents import BUILT_IN_AGENTS
 from agents.interface import describe_unknown
-from domains import BUILT_IN_DOMAINS, Description
+from domains import BUILT_IN_DOMAINS, Description, InputError
 from domains.base import NOT_THE_PAPERS_DOMAIN
 from simulation.files import replacing
 from simulation.store.records import description_as_json
@@ -132,10 +132,11 @@ def _condition_in_format_2(old: dict[str, Any], procedure: dict[str, Any]) -> di
 
 def _described(class_name: str, settings: dict[str, Any], free: dict[str, Any]) -> Description:
     """Format 1 stored no description, so a built-in agent is made again from its settings and asked."""
-    if class_name not in _KINDS:
-        return describe_unknown(class_name.rpartition(":")[2])
     address: dict[str, Any] = {"base_url": "http://localhost"} if free.get("base_url") else {}
-    return BUILT_IN_AGENTS[_KINDS[class_name]](**settings, **address).describe()
+    if class_name in _KINDS:
+        with suppress(InputError):  # a run must open even if its settings would now be refused
+            return BUILT_IN_AGENTS[_KINDS[class_name]](**settings, **address).describe()
+    return describe_unknown(class_name.rpartition(":")[2])
 
 
 STEPS: dict[int, Callable[[sqlite3.Connection], None]] = {1: _from_1_to_2}

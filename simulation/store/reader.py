@@ -5,7 +5,7 @@ import sqlite3
 import weakref
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +17,7 @@ from agents.randomness import PAPER_PHASE_CODES
 from domains import Description, Geometry, Picture
 from domains.stimuli import Floats
 from simulation.experiment.procedure import ends_on_collapse
-from simulation.store.migrations import migrate
+from simulation.store.opening import copy_into_memory
 from simulation.store.records import (
     AnswerDetails,
     ChainRecord,
@@ -27,65 +27,14 @@ from simulation.store.records import (
     read_description,
 )
 from simulation.store.schema import (
-    APPLICATION_ID,
     FILE_NAME,
-    FORMAT_VERSION,
     INDEX,
-    PENDING_FILE_NAME,
-    Rows,
     StoreError,
-    all_rows,
-    create_tables,
-    format_of,
     from_npz,
-    insert_rows,
-    miscounted_tables,
     unpack,
 )
 
 START, TRAINING, COMPREHENSION, PRODUCTION = PAPER_PHASE_CODES.values()
-LOCK_WAIT_SECONDS = 60
-
-
-def pending_rows(folder: Path) -> Rows:
-    """The rows that a launch had to set aside, because another program's query locked the store."""
-    path = (folder / PENDING_FILE_NAME).resolve()
-    try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", LOCK_WAIT_SECONDS, uri=True)) as db:
-            return all_rows(db)
-    except sqlite3.OperationalError:
-        if path.exists():
-            raise
-        return {}
-
-
-def _copy_into_memory(folder: Path) -> sqlite3.Connection:
-    """The store in the present format, with its pending rows. The files are left as they are."""
-    path = folder / FILE_NAME
-    copy = sqlite3.connect(":memory:", check_same_thread=False)
-    pending: Rows = {}
-    if path.exists():
-        # In this order no row is missed if a running launch moves its pending rows into the store meanwhile.
-        pending = pending_rows(folder)
-        with closing(sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS)) as db:
-            db.backup(copy)
-    if not copy.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-        create_tables(copy)
-    if copy.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-        raise StoreError(f"{path} is not an iicll run.")
-    if (version := format_of(copy)) > FORMAT_VERSION:
-        raise StoreError(
-            f"{path} has format {version}, and this iicll reads up to {FORMAT_VERSION}. Upgrade it."
-        )
-    # The full check compares each table with its index, which a copy of a changing file can set at odds.
-    if (verdict := copy.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-        raise sqlite3.DatabaseError(" ".join(verdict.split()))
-    migrate(copy)
-    if tables := miscounted_tables(copy):
-        raise sqlite3.DatabaseError(f"rows of `{tables[0]}` are missing or out of place")
-    with copy:
-        insert_rows(copy, pending)
-    return copy
 
 
 class StoredRun:
@@ -105,8 +54,7 @@ class StoredRun:
     @classmethod
     def open(cls, folder: Path, missing_ok: bool = False) -> Self:
         try:
-            run = cls(_copy_into_memory(folder))
-            run._check_for_gaps()
+            run = cls(copy_into_memory(folder))
         except (sqlite3.Error, json.JSONDecodeError) as error:
             raise StoreError(
                 f"{folder / FILE_NAME} is damaged or unreadable ({error}), and has been left as it is. If it "
@@ -116,12 +64,6 @@ class StoredRun:
         if not run.chains and not missing_ok:
             raise StoreError(f"{folder} holds no run: there is no {FILE_NAME} with a chain in it.")
         return run
-
-    def _check_for_gaps(self) -> None:
-        query = f"""SELECT chain FROM phases WHERE phase = {PRODUCTION} GROUP BY chain
-            HAVING count(*) != max(generation) OR chain NOT IN (SELECT id FROM chains)"""
-        if gap := self.db.execute(query).fetchone():
-            raise sqlite3.DatabaseError(f"chain {gap[0]} lacks some of its rows")
 
     def snapshot(self, name: str) -> dict[str, Any]:
         return from_npz(self.db.execute("SELECT npz FROM snapshots WHERE name = ?", [name]).fetchone()[0])

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from agents import Choice
 from simulation.store.migrations import back_up, migrate
-from simulation.store.reader import pending_rows
+from simulation.store.opening import pending_rows
 from simulation.store.schema import (
     FILE_NAME,
     FORMAT_VERSION,
@@ -95,6 +95,7 @@ class Writer:
             insert_rows(db, self._unwritten)
             recount_rows(db)
         self._unwritten.clear()
+        self._launch = db.execute("SELECT * FROM launches ORDER BY id DESC LIMIT 1").fetchall()
 
     def put(self, table: str, row: Sequence[Any]) -> None:
         """Insert or replace a row, within a second. Any thread may call this."""
@@ -196,7 +197,8 @@ class Writer:
             if not format_of(db):
                 create_tables(db)
             with db:
-                insert_rows(db, self._unwritten)
+                # The launch's row tells a reader which store these rows belong to.
+                insert_rows(db, {"launches": self._launch, **self._unwritten})
         for table, rows in self._unwritten.items():
             self._pending[table] += rows
         self._unwritten.clear()

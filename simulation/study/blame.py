@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from agents import AgentStopped, ChainStopped
 from domains import InputError
-from simulation.study.code import OUR_PACKAGES, is_users_file
+from simulation.study.code_in_files import OUR_PACKAGES, is_users_file
 from simulation.study.values import is_built_in
 
 T = TypeVar("T")

@@ -17,7 +17,7 @@ from agents.interface import COMMON_SETTINGS
 from domains import InputError, Stimuli, Transform
 from domains.errors import unknown
 from simulation.study.blame import source_of
-from simulation.study.code import code_digest
+from simulation.study.code import code_digest, code_in
 from simulation.study.design import NAMING, Design
 from simulation.study.objects import Chains, Study, Sweep
 from simulation.study.values import is_built_in, to_json_value
@@ -138,7 +138,7 @@ def conditions_of(study: Study, only: Sequence[str] = ()) -> list[Condition]:
 
 
 def _conditions_of_agent(
-    study: Study, base: str, present: Callable[..., Stimuli], digest: Callable[[type], str]
+    study: Study, base: str, present: Callable[..., Stimuli], digest: Callable[..., str]
 ) -> Iterator[Condition]:
     design = NAMING if study.naming else (study.chains or Chains()).design()
     for general, swept in _expand_sweep(base, study.agents[base]):
@@ -156,9 +156,13 @@ def _conditions_of_agent(
                 design=design,
                 show=show,
                 stimuli=present(show, general.transform),
-                code=None if is_built_in(type(general)) else digest(type(general)),
+                code=None if is_built_in(type(general)) else digest(type(general), *_code_given_to(general)),
                 unavailable=unavailable,
             )
+
+
+def _code_given_to(agent: Agent) -> Iterator[Any]:
+    return code_in([value for name, value in agent.settings().items() if name not in agent.free_settings])
 
 
 def _expand_sweep(base: str, source: Agent | Sweep) -> Iterator[tuple[Agent, dict[str, Any]]]:

@@ -14,7 +14,7 @@ from agents import Agent
 from domains import Domain, InputError, NamingTable
 from domains.errors import listed, refuse_near_duplicates, unknown
 from metrics import FITS, Fit
-from simulation.study.code import is_users_file
+from simulation.study.code_in_files import is_users_file
 from simulation.study.design import Design
 
 ScoredSystems = Literal["drawn", "probabilities"]

@@ -11,7 +11,7 @@ from typing import TypeVar
 from domains import InputError
 from domains.errors import unknown
 from simulation.study.blame import blaming, source_of
-from simulation.study.code import is_users_file
+from simulation.study.code_in_files import is_users_file
 
 T = TypeVar("T")
 

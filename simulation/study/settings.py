@@ -14,6 +14,7 @@ from domains import NEEDS, PUBLISHED, InputError
 from domains.errors import unknown
 
 T = TypeVar("T")
+_VARIADIC = (inspect.Parameter.VAR_KEYWORD, inspect.Parameter.VAR_POSITIONAL)
 _NAMES = {
     bool: "true or false",
     int: "a whole number",
@@ -43,7 +44,8 @@ def parameters(cls: Any) -> dict[str, inspect.Parameter]:
     if not any(p.kind is p.VAR_KEYWORD for p in found):
         return own
     # The subclass may itself supply what its base requires.
-    return {name: p.replace(default=None) for name, p in parameters(cls.__mro__[1]).items()} | own
+    inherited = [p for p in parameters(cls.__mro__[1]).values() if p.kind not in _VARIADIC]
+    return {p.name: p.replace(default=None) for p in inherited} | own
 
 
 def build(
@@ -72,7 +74,7 @@ def checked_arguments(
     if not isinstance(table, Mapping):
         raise InputError(f"{where} must be a table of settings, not {table!r}.")
     every = parameters(cls)
-    named = {n: p for n, p in every.items() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+    named = {n: p for n, p in every.items() if p.kind not in _VARIADIC}
     takes_any = any(p.kind is p.VAR_KEYWORD for p in every.values())
     prefix = f"{where}." if where else ""
     arguments = dict(ready)

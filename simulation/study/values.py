@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import is_dataclass
 from enum import Enum
 from functools import cache, partial
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,9 @@ from domains.stimuli import digest_of
 
 # Settings that are never stored, and those stored as a hash because their name leaves it in doubt.
 SECRET = re.compile(r"(api.?key|secret|password|authorization|(access|auth|api|hf).?token)$", re.IGNORECASE)
-MAYBE_SECRET = re.compile(r"(^|[_-])(key|token)$", re.IGNORECASE)
+MAYBE_SECRET = re.compile(r"(^|[ _-])(key|token)$", re.IGNORECASE)
+# An object may refer to half the program, and to itself.
+OBJECT_DEPTH = 4
 
 
 def is_built_in(cls: type) -> bool:
@@ -25,9 +28,10 @@ def is_built_in(cls: type) -> bool:
 
 
 def to_json_value(value: Any, read_files: bool = True) -> Any:
-    """Describe a setting as JSON. An opaque object counts by its type alone.
+    """Describe a setting as JSON.
 
-    A file or a folder counts by its contents or, without `read_files`, by its name.
+    A file, a folder or an object of some other class counts by its contents. Without `read_files`, the
+    first two count by their names, and the object by its type.
     """
     convert = partial(to_json_value, read_files=read_files)
     if isinstance(value, np.ndarray | np.generic):
@@ -58,8 +62,42 @@ def to_json_value(value: Any, read_files: bool = True) -> Any:
         return convert([value.func, value.args, value.keywords])
     if hasattr(value, "to_dict"):
         return convert(value.to_dict())
-    named = value if hasattr(value, "__qualname__") else type(value)
-    return f"{named.__module__}:{named.__qualname__}"
+    if hasattr(value, "__qualname__"):
+        return f"{getattr(value, '__module__', None)}:{value.__qualname__}"
+    if read_files:
+        return {"object": convert(type(value)), "contents": digest_of([_state_of(value, OBJECT_DEPTH)])}
+    return convert(type(value))
+
+
+def _state_of(value: Any, depth: int) -> Any:
+    """What any object holds: its weights and its public attributes, down to `depth` objects within it."""
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+    if (
+        value is None
+        or isinstance(value, str | bytes | Number | Enum | Path)
+        or hasattr(value, "__qualname__")
+    ):
+        return str(value if isinstance(value, Number | bytes) else to_json_value(value, read_files=False))
+    if not depth:
+        return None
+    if isinstance(value, Mapping):
+        named = ((str(name), item) for name, item in value.items() if not SECRET.search(str(name)))
+        return sorted((name, str(_state_of(item, depth - 1))) for name, item in named)
+    if isinstance(value, list | tuple):
+        return [_state_of(item, depth - 1) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(str(_state_of(item, depth - 1)) for item in value)
+    if hasattr(value, "requires_grad"):  # a tensor
+        return _state_of(value.detach().cpu().float().numpy(), depth)
+    if hasattr(value, "state_dict"):
+        return _state_of(value.state_dict(), depth)
+    if hasattr(value, "__dict__"):
+        return _state_of({name: item for name, item in vars(value).items() if name[0] != "_"}, depth)
+    slots = [name for name in getattr(value, "__slots__", ()) if name[0] != "_"]
+    if slots:
+        return _state_of({name: getattr(value, name, None) for name in slots}, depth)
+    return None if " at 0x" in repr(value) else repr(value)
 
 
 def _may_be_secret(name: str, value: Any) -> bool:

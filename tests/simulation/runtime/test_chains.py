@@ -156,10 +156,10 @@ def test_a_stopped_chain_leaves_the_others_running_and_goes_on_later(tmp_path):
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        (lambda: 1 / 0, r"Faulty raised ZeroDivisionError at .*test_engine.py, line \d+"),
-        (lambda: Choice("Purple"), r"Faulty \(.*test_engine.py, line \d+\) chose 'Purple', which is not one"),
+        (lambda: 1 / 0, r"Faulty raised ZeroDivisionError at .*test_chains.py, line \d+"),
+        (lambda: Choice("Purple"), r"Faulty \(.*test_chains.py, line \d+\) chose 'Purple', which is not one"),
         (lambda: asyncio.sleep(0).throw(asyncio.CancelledError), "awaited something that was cancelled"),
-        (lambda: "Narp", r"Faulty \(.*test_engine.py, line \d+\) returned 'Narp', not a Choice"),
+        (lambda: "Narp", r"Faulty \(.*test_chains.py, line \d+\) returned 'Narp', not a Choice"),
     ],
 )
 def test_a_faulty_agent_is_pointed_at_and_loses_no_finished_work(tmp_path, fault, message):

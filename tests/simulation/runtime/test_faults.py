@@ -6,35 +6,14 @@ import resource
 import signal
 import sqlite3
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 
 from domains import InputError
 from simulation import Results
-from simulation.store import StoredRun
 from tests.learners import Wanderer, quick, small_study
-
-LONG = "replicates = 2\ngenerations = 40\nstop_on_collapse = false"
-
-
-def agent(kind, pause=0.0):
-    return f'[agents.a]\nkind = "tests.learners:{kind}"\npause = {pause}\nlog = "asked.txt"\n'
-
-
-def answers(folder):
-    with suppress(InputError):
-        run = StoredRun.open(folder)
-        return set(run.db.execute("SELECT * FROM answers"))
-    return set()
-
-
-def wait_until(condition, process):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert process.poll() is None, process.stdout.read()
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+from tests.watching import LONG, agent, answers, wait_until
 
 
 def unbroken_trials(cli, study_file, tmp_path):

@@ -3,10 +3,10 @@
 import pytest
 from attrs import evolve
 
-from agents import ExemplarAgent, NearestNeighborAgent, Prices, SlidingWindow, Wording
+from agents import Choice, ExemplarAgent, NearestNeighborAgent, Prices, SlidingWindow, Wording
 from domains import InputError, Transform
 from simulation import Budget, Results, Scoring
-from tests.learners import Line, Paid, Reader, Spy, Wanderer, quick, small_study
+from tests.learners import Line, Monotone, Paid, Reader, Spy, Wanderer, quick, small_study
 
 
 def test_a_finished_run_calls_no_agent(tmp_path):
@@ -164,3 +164,52 @@ def test_max_cost_needs_prices_and_is_not_passed(tmp_path):
         status = quick(study, tmp_path).status[0]
         assert status.cost == pytest.approx(0.1 * status.calls)
         assert 4.6 < status.cost <= 5
+
+
+class FirstChainCollapses(Wanderer):
+    async def choose(self, trial):
+        return Choice(trial.labels[0]) if trial.place.replicate == 0 else await super().choose(trial)
+
+
+@pytest.mark.parametrize(
+    "less", [{"generations": 3}, {"generations": 1}, {"generations": 3, "replicates": 1}], ids=str
+)
+def test_asking_for_less_changes_no_table_though_a_chain_has_collapsed(tmp_path, less):
+    def tables(**chains):
+        quick(small_study({"a": FirstChainCollapses()}, vocabulary_sizes=[3], **chains), tmp_path)
+        return {path.name: path.read_bytes() for path in tmp_path.glob("*.csv")}
+
+    full = tables(generations=6)
+    assert Results(tmp_path).summary.share_collapsed.iloc[-1] == 0.5
+    assert tables(**less) == full
+    assert tables(generations=6) == full
+
+
+def test_asking_for_less_changes_no_table_when_every_chain_has_collapsed(tmp_path):
+    full = quick(small_study({"a": Monotone(), "b": Wanderer()}, generations=6), tmp_path).summary
+    assert quick(small_study({"a": Monotone(), "b": Wanderer()}, generations=3), tmp_path).summary.equals(
+        full
+    )
+
+
+PERSIAN = "سبز\u200cآبی"
+
+
+def last_questions(results):
+    return [row["messages"][-1].text for row in results.prompts()]
+
+
+def test_labels_are_listed_as_they_are_spelled(tmp_path):
+    labels = [PERSIAN, "back\\slash", "it's"]
+    results = quick(small_study({"a": Reader()}, labels=labels, vocabulary_sizes=[3]), tmp_path)
+    assert all(label in question for question in last_questions(results) for label in labels)
+
+
+def test_a_stored_run_keeps_the_label_list_that_it_began_with(tmp_path):
+    chains = {"labels": [PERSIAN, "b"], "vocabulary_sizes": [2], "replicates": 1}
+    quick(small_study({"a": Reader(wording=Wording(version=1))}, generations=1, **chains), tmp_path)
+    reader = Reader()
+    results = quick(small_study({"a": reader}, generations=2, **chains), tmp_path)
+    sent = [messages[-1].text for messages in reader.sent.values()]
+    assert sent
+    assert all("\\u200c" in question for question in (*sent, *last_questions(results)))
