@@ -12,7 +12,7 @@ from domains.stimuli import Floats, Integers
 
 
 @frozen(eq=False, kw_only=True)
-class Answers:
+class NamingAnswers:
     """Each of `systems`, `stimuli`, `words`, `counts` and `speakers` has one entry for each answer.
 
     `systems` holds positions in `system_names`, and `stimuli` positions among the domain's `domain_size`

@@ -10,7 +10,7 @@ from domains.base import Geometry
 from domains.colors import WCSColors
 from domains.errors import InputError, listed, refuse_near_duplicates
 from domains.human.downloads import WCS_ARCHIVE
-from domains.human.naming_tables.answers import Answers
+from domains.human.naming_tables.answers import NamingAnswers
 from domains.human.naming_tables.doubts import is_far_more_coherent, sort_further_columns
 from domains.human.naming_tables.labels import Labels, read_labels
 from domains.human.naming_tables.options import SAME_OPTIONS, NamingTable, option
@@ -22,7 +22,7 @@ from domains.stimuli import Floats, Integers
 COMMONEST_WORDS_SHOWN = 8
 
 
-def read_answers(table: NamingTable, geometry: Geometry) -> Answers:
+def read_answers(table: NamingTable, geometry: Geometry) -> NamingAnswers:
     """Read a naming table for a domain, or refuse it with the cause."""
     sheet, roles = read_with_roles(table)
     labels = read_labels(sheet, roles["label"], table.missing_marks)
@@ -52,7 +52,7 @@ def read_answers(table: NamingTable, geometry: Geometry) -> Answers:
     if geometry.kind == WCSColors.kind:
         _refuse_other_chip_order(sheet, roles, table, stimuli[rows], own_words, geometry)
 
-    return Answers(
+    return NamingAnswers(
         name=table.title,
         domain_size=size,
         system_names=names,
