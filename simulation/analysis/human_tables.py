@@ -11,7 +11,7 @@ from attrs import evolve
 
 import metrics
 from domains import InputError, Reference
-from domains.human.naming_tables import Answers
+from domains.human.naming_tables import NamingAnswers
 from domains.stimuli import Floats, Integers
 from simulation.analysis.scorer import Scorer
 from simulation.analysis.tables import rotations_table
@@ -45,7 +45,7 @@ def reference_rotations(reference: Reference, scorer: Scorer) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def speakers_table(answers: Answers, scorer: Scorer) -> pd.DataFrame:
+def speakers_table(answers: NamingAnswers, scorer: Scorer) -> pd.DataFrame:
     """Score each speaker alone. One who named a single stimulus has no system, and is left out."""
     parts = []
     for position, name in enumerate(answers.system_names):
@@ -59,7 +59,7 @@ def speakers_table(answers: Answers, scorer: Scorer) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def speaker_means(answers: Answers, scorer: Scorer) -> pd.DataFrame:
+def speaker_means(answers: NamingAnswers, scorer: Scorer) -> pd.DataFrame:
     """For each system, the mean scores of its single speakers, with 95% intervals over speakers.
 
     The means are over the speakers who named all of the system's stimuli, and so share its bound.
