@@ -12,7 +12,7 @@ import numpy as np
 from attrs import frozen
 
 from domains.errors import InputError, listed, unknown
-from domains.sheets.sheet import Column, Sheet
+from domains.sheets.sheet import MAYBE_THOUSANDS, Column, Sheet
 from domains.sheets.text import cell_text, fold, read_bytes
 
 SEPARATORS = "\t;,|"
@@ -40,6 +40,7 @@ class _Candidate:
     """Where a table may be: in a text, if it is split by one separator, or in one worksheet."""
 
     rows: Callable[[bool], Iterator[Row]]  # the argument says whether unpaired quotes are an error
+    thousands_marks: str
     separator: str = ""
     worksheet: str = ""
 
@@ -130,7 +131,13 @@ def _candidates(source: Source, worksheet: str | None) -> list[_Candidate]:
     else:
         raise InputError(f"A table is a path or a pandas DataFrame, not a {type(source).__name__}.")
     lines = io.StringIO(text, newline=None).readlines()
-    return [_Candidate(partial(_split, _name_of(source), lines, mark), mark) for mark in separators]
+    # Files split by semicolons come from places that write 1.234 for a thousand; the rest write 1,234.
+    return [
+        _Candidate(
+            partial(_split, _name_of(source), lines, separator), "." if separator == ";" else ",", separator
+        )
+        for separator in separators
+    ]
 
 
 def _split(name: str, lines: list[str], separator: str, strict: bool) -> Iterator[Row]:
@@ -167,7 +174,16 @@ def _worksheets(path: Path, chosen: str | None) -> list[_Candidate]:
         raise InputError(
             f"Cannot read the workbook {path}, which may be empty or damaged: {error}."
         ) from error
-    return [_Candidate(partial(rows, cells[name]), worksheet=name) for name in names]
+    return [
+        _Candidate(partial(rows, cells[name]), _thousands_marks(cells[name]), worksheet=name)
+        for name in names
+    ]
+
+
+def _thousands_marks(cells: list[list[Any]]) -> str:
+    """A worksheet's numbers have decimal points. Only where one was typed as text is a point in doubt."""
+    texts = {cell.strip() for row in cells for cell in row if isinstance(cell, str)}
+    return ".," if any("." in text and MAYBE_THOUSANDS.fullmatch(text) for text in texts) else ","
 
 
 def _sheet(name: str, candidate: _Candidate, header: list[str], header_line: int) -> Sheet:
@@ -195,4 +211,4 @@ def _sheet(name: str, candidate: _Candidate, header: list[str], header_line: int
     kept = np.flatnonzero(~(is_empty | is_header))
     if not len(kept):
         raise InputError(f"{name} has a header and no rows.")
-    return Sheet(name, candidate.separator, columns, np.array(lines, np.intp)).take(kept)
+    return Sheet(name, candidate.thousands_marks, columns, np.array(lines, np.intp)).take(kept)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from domains.errors import InputError, unknown
 from domains.sheets.text import NUMBER, fold
 from domains.stimuli import Floats, Integers
 
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 @frozen(eq=False)
@@ -36,18 +37,21 @@ class Column:
 
     def mapped(self, change: Callable[[str], str]) -> Self:
         """The column with `change` applied to each cell."""
-        changed = self.of_cells(self.name, [change(value) for value in self.values])
+        values = list(map(change, self.values))
+        if values == self.values:
+            return self
+        changed = self.of_cells(self.name, values)
         return evolve(changed, codes=changed.codes[self.codes])
 
     def where(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
         """For each row, whether its cell passes the test."""
-        return np.array([bool(test(value)) for value in self.values], dtype=bool)[self.codes]
+        return np.fromiter(map(test, self.values), bool, len(self.values))[self.codes]
 
     def take(self, rows: Integers) -> Self:
         """The column of these rows alone. Values that none of them has are dropped."""
         codes = self.codes[rows]
         is_used = np.bincount(codes, minlength=len(self.values)) > 0
-        values = [value for value, used in zip(self.values, is_used, strict=True) if used]
+        values = list(compress(self.values, is_used.tolist()))
         return evolve(self, values=values, codes=(is_used.cumsum() - 1)[codes])
 
 
@@ -56,7 +60,7 @@ class Sheet:
     """A table's columns, with the line of the file on which each row ends. `name` stands in messages."""
 
     name: str
-    separator: str
+    thousands_marks: str  # which of "." and "," may stand between thousands in this file
     columns: Sequence[Column]
     lines: Integers
 
@@ -110,8 +114,7 @@ class Sheet:
         with_comma = [cell for cell in column.values if "," in cell]
         if with_point and with_comma:
             raise refusal(with_comma[0], "but the column also has decimal points; use one mark")
-        # Files split by semicolons come from places that write 1.234 for a thousand; the rest write 1,234.
-        doubtful = with_point if self.separator == ";" else with_comma
-        if doubtful and all(map(_MAYBE_THOUSANDS.fullmatch, doubtful)):
+        doubtful = [cell for cell in with_point + with_comma if set(cell) & set(self.thousands_marks)]
+        if doubtful and all(map(MAYBE_THOUSANDS.fullmatch, doubtful)):
             raise refusal(doubtful[0], "which may mean thousands or decimals; drop the mark or add a decimal")
         return np.array([cell.replace(",", ".") for cell in column.values], dtype=float)[column.codes]

@@ -38,6 +38,8 @@ def guard(text: str) -> str:
 
 def cell_text(cell: str) -> str:
     """A cell as it is read: with no space around it, and without the apostrophe that `guard` adds."""
+    if cell.isascii() and cell.isalnum():  # as a million row numbers are, which need none of this
+        return cell
     text = composed(cell).replace("\N{NO-BREAK SPACE}", " ").strip()
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 

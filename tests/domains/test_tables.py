@@ -111,3 +111,13 @@ def test_meanings_are_rows_of_a_table_of_features_that_need_not_be_square(write)
     assert geometry.restricted_to(np.array([0, 2])).similarity.tolist() == [[1, 0, 1, 0], [0, 0, 0, 1]]
     with pytest.raises(InputError, match="give it as `meanings`"):
         TableDomain(write(STIMULI), id="name", text="name", similarity=features)
+
+
+def test_a_point_in_a_workbook_is_in_doubt_only_in_a_number_typed_as_text(tmp_path):
+    def features(values):
+        pd.DataFrame({"name": ["a", "b"], "x": values}).to_excel(tmp_path / "x.xlsx", index=False)
+        return TableDomain(tmp_path / "x.xlsx", id="name", features=["x"], sigma=1).stimuli().shown
+
+    assert features([1.234, 2.345]) == ["[1.234]", "[2.345]"]
+    with pytest.raises(InputError, match="thousands or decimals"):
+        features(["1.234", "2.345"])
