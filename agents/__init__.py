@@ -9,13 +9,22 @@ from agents.language import LanguageAgent
 from agents.learner import Learner
 from agents.local import LogProbAgent
 from agents.memory import SlidingWindow
+from agents.mixed import MixedAgent
 from agents.prompts import Message, Wording
 from agents.randomness import Place
 from agents.trials import Choice, Lesson, Trial, Turn
 
 BUILT_IN_AGENTS: dict[str, type[Agent]] = {
     cls.stated_identity.kind: cls
-    for cls in (NearestNeighborAgent, ExemplarAgent, PrototypeAgent, LogProbAgent, GeminiAgent, OpenAIAgent)
+    for cls in (
+        NearestNeighborAgent,
+        ExemplarAgent,
+        PrototypeAgent,
+        LogProbAgent,
+        GeminiAgent,
+        OpenAIAgent,
+        MixedAgent,
+    )
 }
 """By the `kind` that a study file and a stored run give them."""
 
@@ -33,6 +42,7 @@ __all__ = [
     "Lesson",
     "LogProbAgent",
     "Message",
+    "MixedAgent",
     "NearestNeighborAgent",
     "OpenAIAgent",
     "Place",

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from agents.randomness import Place
 from domains import Stimuli, Stimulus
@@ -121,9 +121,8 @@ class Lesson:
         items = self.stimuli.items
         return tuple(Turn(items[s], self.labels[w]) for s, w in zip(stimuli, words, strict=True))
 
-    def with_example(self, stimulus: int, word: int) -> Self:
-        """This lesson with one more example at its end."""
-        taught, words = np.concatenate([self.taught, [stimulus]]), np.concatenate([self.words, [word]])
+    def with_examples(self, taught: Integers, words: Integers) -> Self:
+        """This lesson once a game has lengthened its examples to these."""
         return self._with(taught, words, self.failures)
 
     def with_failure(self, stimulus: int, word: int) -> Self:
@@ -154,3 +153,16 @@ class Lesson:
             failures=self.failures,
             utterance=Utterance(self.labels[word], items),
         )
+
+
+def after_whole_game(trial: Trial, growth: Growth, longest: Turn) -> list[Trial]:
+    """The longest forms of a trial after a game whose every interaction was about the `longest` turn."""
+    played = (longest,) * growth.interactions
+    trials = [evolve(trial, examples=trial.examples + played)]
+    if growth.shows_failures:
+        failures = tuple(Failure(turn, after=len(trial.examples)) for turn in played)
+        trials.append(evolve(trial, failures=failures))
+    if count := growth.lettered_candidates:
+        utterance = Utterance(longest.label, (longest.stimulus,) * count)
+        trials += [evolve(each, labels=letters(count), history=(), utterance=utterance) for each in trials]
+    return trials

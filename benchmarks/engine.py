@@ -1,6 +1,6 @@
-"""Time the engine: many baseline chains, a cheap agent's trials, two Ray workers, and a large domain.
+"""Time the engine: many baseline chains, a game, a cheap agent's trials, Ray workers, and a large domain.
 
-`python benchmarks/engine.py [chains] [trials] [cluster] [domain]`; by default all four.
+`python benchmarks/engine.py [chains] [game] [trials] [cluster] [domain]`; by default all five.
 """
 
 import os
@@ -37,8 +37,8 @@ def timed_run(study, **options):
     )
 
 
-def baseline_chains(count):
-    chains = Chains(vocabulary_sizes=SIZES, replicates=count // len(SIZES))
+def baseline_chains(count, interactions=0):
+    chains = Chains(vocabulary_sizes=SIZES, replicates=count // len(SIZES), interactions=interactions)
     return timed_run(Study(domain=WCSColors(), agents={"nn": NearestNeighborAgent()}, chains=chains))
 
 
@@ -60,7 +60,7 @@ def plain_convexity(labels, points):
     return total / len(labels)
 
 
-def plain_chains(scorer, complete):
+def plain_chains(scorer, complete, interactions=0, replicates=PLAIN_SAMPLE):
     """Seconds a chain, as a researcher would write it. If `complete`, with convexity and rotations too."""
     from sklearn.neighbors import KNeighborsClassifier
 
@@ -81,19 +81,36 @@ def plain_chains(scorer, complete):
         row = (labels.tobytes(), losses.min(), scores[0], np.mean(scores[1:]), convexity)
         db.execute("INSERT INTO systems VALUES (?, ?, ?, ?, ?)", row)
 
+    def play(taught, words):
+        """The learner after a game with four candidates. It is fitted again only when it gains an example."""
+        learner = KNeighborsClassifier(1).fit(colors[taught], words)
+        for _ in range(interactions):
+            candidates = rng.choice(len(need), 4, replace=False)
+            named = learner.predict(colors[candidates])
+            chosen = rng.choice(candidates[named == named[0]])
+            db.execute(
+                "INSERT INTO turns VALUES (?, ?, ?)", (candidates.tobytes(), int(named[0]), int(chosen))
+            )
+            if chosen == candidates[0]:
+                taught.append(chosen)
+                words.append(named[0])
+                learner = KNeighborsClassifier(1).fit(colors[taught], words)
+        return learner
+
     rng, colors, start = np.random.default_rng(0), geometry.colors, time.perf_counter()
     with tempfile.TemporaryDirectory() as folder, sqlite3.connect(Path(folder) / "plain.sqlite") as db:
         db.execute("CREATE TABLE systems (labels, loss, ib, wcs, convexity)")
-        for size in SIZES * PLAIN_SAMPLE:
+        db.execute("CREATE TABLE turns (candidates, word, chosen)")
+        for size in SIZES * replicates:
             labels = rng.permutation(len(need)) % size
             for generation in range(14):
                 if generation:
                     taught = rng.choice(len(need), 6 * size, replace=False)
-                    labels = KNeighborsClassifier(1).fit(colors[taught], labels[taught]).predict(colors)
+                    labels = play(list(taught), list(labels[taught])).predict(colors)
                 store(labels, complete and plain_convexity(labels, geometry.coordinates))
             for sources in geometry.rotations if complete else ():
                 store(labels[sources])
-    return (time.perf_counter() - start) / (PLAIN_SAMPLE * len(SIZES))
+    return (time.perf_counter() - start) / (replicates * len(SIZES))
 
 
 def chains():
@@ -104,6 +121,21 @@ def chains():
     for complete, name in ((True, "with convexity and rotations"), (False, "with loss and alignments only")):
         print(f"  a plain script {name}: {plain[complete]:.0f} s ({plain[complete] / small[0]:.1f}x)")
     print(f"10,000 chains: {large[0]:.1f} s ({large[0] / small[0]:.1f} times as long), {large[1]:.2f} GB")
+
+
+def game():
+    scorer = Scorer.of_domain(WCSColors(), Scoring())
+    plain = 1000 * plain_chains(scorer, complete=True, interactions=120, replicates=1)
+    seconds, memory, _ = in_new_process(baseline_chains, 1000, 120)
+    print(f"1,000 chains with 120 interactions a generation: {seconds:.0f} s, {memory:.2f} GB")
+    print(f"  a plain script: {plain:.0f} s ({plain / seconds:.1f}x)")
+    for interactions in (120, 1200):
+        seconds, memory, _ = in_new_process(baseline_chains, 30, interactions)
+        # An interaction stores its target, word, 4 candidates and choice, and 5 trials' stimuli and words.
+        rows = 30 * 13 * interactions * (7 + 10) * 2 / 2**20
+        print(
+            f"30 chains with {interactions}: {seconds:.0f} s, {1024 * memory:.0f} MB, rows {rows:.0f} MB"
+        )
 
 
 class Busy(Agent):
@@ -162,6 +194,6 @@ def domain():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (chains, trials, cluster, domain)}
+    parts = {part.__name__: part for part in (chains, game, trials, cluster, domain)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -27,9 +27,8 @@ class Line(Domain):
 def wander(trial):
     """A label that depends on everything that a trial holds, so that any difference in a trial shows."""
     seen = (*trial.examples, *trial.history)
-    total = sum(
-        (place + 1) * (t.stimulus.index + trial.labels.index(t.label)) for place, t in enumerate(seen)
-    )
+    number = {label: index for index, label in enumerate(trial.labels)}  # a listener's labels are letters
+    total = sum((place + 1) * (t.stimulus.index + number.get(t.label, 0)) for place, t in enumerate(seen))
     return trial.labels[(total + trial.stimulus.index + trial.rng.integers(1000)) % len(trial.labels)]
 
 

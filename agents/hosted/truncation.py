@@ -8,7 +8,7 @@ from agents.context import Preflight, Usage
 from agents.hosted.exchange import AttemptResult, LabelRequest, NextStep
 from agents.prompts import Message, Wording
 from agents.randomness import Place
-from agents.trials import Trial, Turn
+from agents.trials import Trial, Turn, after_whole_game
 from domains import InputError
 
 MISCOUNT = "If the server only miscounts, set check_prompt_tokens = false."
@@ -23,7 +23,9 @@ def longest_exchange(preflight: Preflight, wording: Wording) -> list[Message]:
     stimulus = max(preflight.stimuli.items, key=lambda s: len(s.shown) if isinstance(s.shown, str) else 0)
     turn = Turn(stimulus, max(lesson.labels, key=len))
     trial = Trial(stimulus, lesson.labels, (turn,) * len(lesson.taught), (turn,) * preflight.history)
-    return [*wording.messages(trial), Message("assistant", (turn.label,))]
+    prompts = map(wording.messages, after_whole_game(trial, lesson.growth, turn))
+    longest = max(prompts, key=lambda messages: sum(len(message.text) for message in messages))
+    return [*longest, Message("assistant", (turn.label,))]
 
 
 def padded(messages: Sequence[Message]) -> list[Message]:

@@ -1,8 +1,9 @@
 """A run's progress, its spend, and why anything stopped."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from operator import add
 
-from attrs import Factory, define
+from attrs import Factory, astuple, define
 
 from agents import Usage
 from simulation.store import StoredRun
@@ -57,8 +58,17 @@ def statuses(run: StoredRun) -> list[Status]:
             )
     for id_, reasons in collapses.items():
         by_id[id_].stops += reasons
-    for condition, outcomes, usage in run.spending():
+    unpriced = set()
+    for record, outcomes, usage in run.spending():
+        # The calls of a mixed condition are its members', each at its own prices.
+        condition = run.conditions[record.member_of or record.id]
         status = by_id.setdefault(condition.id, Status(condition.name))
-        status.outcomes, status.usage = outcomes, usage
-        status.cost = condition.prices.cost(usage) if condition.prices else None
+        status.outcomes = dict(Counter(status.outcomes) + Counter(outcomes))
+        status.usage = Usage(*map(add, astuple(status.usage), astuple(usage)))
+        if record.prices is None:
+            unpriced.add(condition.id)
+        else:
+            status.cost = (status.cost or 0) + record.prices.cost(usage)
+    for id_ in unpriced:
+        by_id[id_].cost = None
     return list(by_id.values())

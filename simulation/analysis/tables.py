@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 import metrics
 from domains.stimuli import Integers
 from simulation.analysis.scorer import Scorer
-from simulation.store import ChainRecord, StoredRun
+from simulation.store import ChainRecord, PhaseRecord, StoredRun
 from simulation.store.reader import COMPREHENSION, PRODUCTION, START, TRAINING
 from simulation.store.schema import INDEX
 
@@ -26,28 +26,40 @@ def chain_key(run: StoredRun, chain: ChainRecord) -> tuple[str, int, int]:
 
 
 def read_systems(run: StoredRun) -> tuple[pd.DataFrame, NDArray[Any]]:
-    """Each complete generation's keys, comprehension and consistency, and its system as a row of (S, n)."""
+    """Each complete generation's keys and how well it learned, and its system as a row of (S, n)."""
     rows = []
     systems: list[Integers] = []
     for chain in run.chains:
         key, done = chain_key(run, chain), run.progress[chain.id].generation
+        condition, games = run.conditions[chain.condition], run.games(chain)
         training, comprehension, chance = None, np.nan, np.nan
         for record in run.phases(chain):
-            if record.generation > done:
+            generation = record.generation
+            if generation > done:
                 break
             if record.phase == TRAINING:
                 training = record
                 chance = np.bincount(record.words).max() / len(record.words)
-            elif record.phase == COMPREHENSION:
-                comprehension = _agreement(systems[-1][record.stimuli], record.words)
+            elif record.phase == COMPREHENSION and training:
+                comprehension = _agreement(_words_by_stimulus(training), _words_by_stimulus(record))
             elif record.phase in (START, PRODUCTION):
                 systems.append(record.system())
                 consistency = (
                     _agreement(systems[-1][training.stimuli], training.words) if training else np.nan
                 )
-                rows.append((*key, record.generation, comprehension, chance, consistency))
-    table = pd.DataFrame(rows, columns=[*KEYS, "comprehension", "comprehension_chance", "consistency"])
+                success = games[generation].successes.mean() if generation in games else np.nan
+                learner = (
+                    run.agent_name(run.conditions[condition.seated(generation)[0]]) if generation else None
+                )
+                rows.append((*key, generation, comprehension, chance, consistency, success, learner))
+    learning = ["comprehension", "comprehension_chance", "consistency", "success", "learner"]
+    table = pd.DataFrame(rows, columns=[*KEYS, *learning])
     return table, np.array(systems, INDEX).reshape(-1, len(run.geometry.ids))
+
+
+def _words_by_stimulus(record: PhaseRecord) -> Integers:
+    """This order pairs each training example with an answer, also where a stimulus was drawn twice."""
+    return record.words[record.stimuli.argsort(kind="stable")]
 
 
 def _agreement(first: Integers, second: Integers) -> float:

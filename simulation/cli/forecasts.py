@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from attrs import Factory, define
 
 from agents import Message, Trial, Usage
@@ -14,6 +15,7 @@ from simulation.experiment.rehearsal import rehearse
 from simulation.study.conditions import Condition
 
 TOKENS_PER_ANSWER = 4
+MOST_PROMPTS_MEASURED = 8
 
 
 @define
@@ -58,12 +60,19 @@ def workloads_of(procedure: Procedure, condition: Condition) -> list[Workload]:
     for first in range(1, min(condition.period, procedure.generations) + 1):
         repeats = procedure.replicates * len(range(first, procedure.generations + 1, condition.period))
         for size in procedure.vocabulary_sizes:
+            by_phase_and_seat = defaultdict(list)
             for questions, answers in rehearse(procedure, condition, size, first):
-                member = condition.seated(first)[questions.lesson.seat]
-                tokens, most = _estimate_tokens(member, questions, answers)
-                loads[member].calls += repeats * len(questions.stimuli)
-                loads[member].tokens += repeats * tokens
-                longest[member] = max(longest[member], most)
+                by_phase_and_seat[questions.phase, questions.lesson.seat].append((questions, answers))
+            for (_, seat), asked in by_phase_and_seat.items():
+                member = condition.seated(first)[seat]
+                # A game's prompts grow evenly, so a few of them give the rest.
+                sample = np.unique(np.linspace(0, len(asked) - 1, MOST_PROMPTS_MEASURED).astype(int))
+                tokens, most = zip(
+                    *(_estimate_tokens(member, *asked[index]) for index in sample), strict=True
+                )
+                loads[member].calls += repeats * sum(len(questions.stimuli) for questions, _ in asked)
+                loads[member].tokens += repeats * float(np.interp(range(len(asked)), sample, tokens).sum())
+                longest[member] = max(longest[member], *most)
     for member, load in loads.items():
         load.tokens += member.agent.setup_calls * longest[member]
     return list(loads.values())

@@ -1,21 +1,23 @@
 """What a study will take, and whether it can run, found without spending anything."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from attrs import Factory, define
 
 from agents import AgentStopped, ChainStopped
 from domains import InputError, MissingData
+from domains.errors import listed
 from simulation.analysis.scorer import Scorer
 from simulation.cli.forecasts import Forecast, Workload, forecast_of, least_seconds, workloads_of
-from simulation.experiment.procedure import Procedure, procedure_of
+from simulation.experiment.procedure import Procedure
 from simulation.runtime.budget import Ledger
+from simulation.runtime.expansion import expand
 from simulation.runtime.log import logging_to
-from simulation.runtime.preparation import check_prices, check_probabilities, preflight_of, prepare
+from simulation.runtime.preparation import preflight_of, prepare
 from simulation.runtime.probe import ask_one_trial
 from simulation.runtime.signals import block_on
-from simulation.study.conditions import Condition, conditions_of
+from simulation.study.conditions import Condition
 from simulation.study.loading import as_study
 from simulation.study.objects import Budget, Study
 
@@ -31,11 +33,7 @@ class Plan:
 def plan(study: Study | str | Path, *, agents: Sequence[str] = (), probe: bool = False) -> Plan:
     """Check a study and forecast it. With `probe`, each agent also answers one real trial, stored nowhere."""
     study = as_study(study)
-    procedure = procedure_of(study)
-    conditions = conditions_of(study, agents)
-    procedure.check_size(len(conditions))
-    check_prices(study, conditions)
-    check_probabilities(study, conditions)
+    procedure, conditions = expand(study, agents)
     result = Plan()
     try:
         Scorer.of_domain(study.domain, study.scoring)
@@ -61,6 +59,7 @@ def plan(study: Study | str | Path, *, agents: Sequence[str] = (), probe: bool =
         forecast.seconds = max(
             (seconds[member] for member in condition.members if member in seconds), default=None
         )
+    result.notes += dict.fromkeys(note for each in conditions for note in _design_notes(each, procedure))
     result.notes += _budget_notes(study.budget, [load for load in loads if load.member.agent.paid])
     return result
 
@@ -89,6 +88,21 @@ async def _probe(member: Condition, procedure: Procedure, ledger: Ledger) -> str
     except (AgentStopped, ChainStopped, InputError) as error:
         raise InputError(f"{member.name} failed its probe. {error}") from error
     return f"{choice.label} (from {choice.model_version})" if choice.model_version else choice.label
+
+
+def _design_notes(condition: Condition, procedure: Procedure) -> Iterator[str]:
+    design = condition.design
+    whole = [size for size in procedure.vocabulary_sizes if design.training_size(size) >= len(procedure.ids)]
+    if whole and design.sampling == "uniform":
+        yield (
+            f"{condition.name}: at k = {listed(whole)} the training set holds the whole domain, "
+            "so there is no bottleneck."
+        )
+    for member in condition.members if design.interactions else ():
+        if member.agent.prompt_wording:
+            yield "Tokens and cost are for games in which every interaction succeeds and becomes an example."
+        elif design.listener == "ask":
+            yield f'{member.base} reads no prompts, so as a listener it infers although listener = "ask".'
 
 
 def _budget_notes(budget: Budget, paid: Sequence[Workload]) -> list[str]:

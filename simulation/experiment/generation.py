@@ -1,9 +1,10 @@
 """One generation as its phases see it, and the one place where their questions become trials."""
 
-from collections.abc import Iterator, Sequence
-from typing import Protocol
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Protocol, Self
 
-from attrs import define
+import numpy as np
+from attrs import define, frozen
 
 from agents import Lesson, Place, SlidingWindow, Trial, Turn
 from agents.randomness import PhaseName
@@ -11,6 +12,16 @@ from domains.stimuli import Floats, Integers
 from simulation.study.design import Design
 
 UNANSWERED = -1
+
+
+class HasProbabilities(Protocol):
+    """A learner's `Choice`, or what the store kept of one."""
+
+    @property
+    def log_probs(self) -> Mapping[str, float] | None: ...
+
+    @property
+    def probabilities(self) -> Mapping[str, float] | None: ...
 
 
 @define(eq=False)
@@ -25,6 +36,12 @@ class Questions:
     stimuli: Integers
     first: int = 0
     history: bool = False
+    wants_probabilities: bool = False
+
+    @property
+    def first_word(self) -> int:
+        """Where these trials' labels begin in the chain's list of words."""
+        return 0
 
     def trial(self, index: int, history: tuple[Turn, ...] = ()) -> Trial:
         return self.lesson.trial(self.phase, self.first + index, self.stimuli[index], history)
@@ -39,11 +56,68 @@ class Questions:
                 turns.append(Turn(items[stimulus], labels[words[index]]))
 
 
+@define(eq=False, kw_only=True)
+class UtteranceQuestion(Questions):
+    """One trial, which asks which of the `candidates` (c,) was meant by `word`.
+
+    `stimuli` holds the target, under which the answer is stored. The trial itself does not give it away.
+    """
+
+    word: int
+    candidates: Integers
+
+    @property
+    def first_word(self) -> int:
+        return len(self.lesson.labels)
+
+    def trial(self, index: int, history: tuple[Turn, ...] = ()) -> Trial:
+        return self.lesson.listening_trial(self.phase, self.first, self.word, self.candidates.tolist())
+
+
 @define(eq=False)
 class Answers:
-    """The `words` (m,) chosen, as indices into the trials' labels."""
+    """The `words` (m,) chosen, as indices into the trials' labels.
+
+    If the questions want them, `probabilities` (m, k) are those that each word was drawn with.
+    """
 
     words: Integers
+    probabilities: Floats | None = None
+
+    @classmethod
+    def open(cls, questions: Questions) -> Self:
+        """Answers that are all still to come."""
+        count, size = len(questions.stimuli), len(questions.lesson.labels)
+        probabilities = np.zeros((count, size)) if questions.wants_probabilities else None
+        return cls(np.full(count, UNANSWERED), probabilities)
+
+    def fill(self, index: int, word: int, labels: Sequence[str], details: HasProbabilities) -> None:
+        """Take one answer. One that came with no probabilities counts as certain."""
+        self.words[index] = word
+        if self.probabilities is None:
+            return
+        weights = np.zeros(len(labels))
+        if details.probabilities:
+            weights[:] = [details.probabilities.get(label, 0.0) for label in labels]
+        elif details.log_probs:
+            scores = np.array([details.log_probs.get(label, -np.inf) for label in labels], dtype=float)
+            if np.isfinite(scores.max()):
+                weights[:] = np.exp(scores - scores.max())
+        if weights.any():
+            self.probabilities[index] = weights / weights.sum()
+        else:
+            self.probabilities[index, word] = 1
+
+
+@frozen(eq=False)
+class Interaction:
+    """One turn of a reference game. The target, the `candidates` (c,) and the one `chosen` are stimuli."""
+
+    index: int
+    target: int
+    word: int
+    candidates: Integers
+    chosen: int
 
 
 class Respondent(Protocol):
@@ -54,6 +128,9 @@ class Respondent(Protocol):
 
     def show(self, phase: PhaseName, stimuli: Integers, words: Integers) -> None:
         """Record labelled stimuli that the learners are shown, and not asked about."""
+
+    def settle(self, interaction: Interaction) -> int:
+        """Record an interaction, and return the stimulus that counts as chosen: the stored one, if any."""
 
     def finish(self, phase: PhaseName) -> None:
         """Record that a phase is complete."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from agents.randomness import PAPER_PHASE_CODES, shuffled
 from domains import InputError
+from simulation.experiment.game import LISTENING, SPEAKING
 from simulation.experiment.generation import Generation, Questions
 from simulation.experiment.phase import Phase
 from simulation.study.design import Design
@@ -29,7 +30,7 @@ class Training(Phase):
 
 
 class Comprehension(Phase):
-    """Each training stimulus is asked back once, in random order and with no history."""
+    """Each training example is asked back once, in random order and with no history."""
 
     name = "comprehension"
     code = PAPER_PHASE_CODES[name]
@@ -62,7 +63,9 @@ class NamingPhase(Production):
 
 
 START = Start()
-PHASES: dict[str, Phase] = {phase.name: phase for phase in (Training(), Comprehension(), Production())}
+PHASES: dict[str, Phase] = {
+    phase.name: phase for phase in (Training(), Comprehension(), SPEAKING, LISTENING, Production())
+}
 """The phases that a chain's design can name. A new phase is added here, with a code that none has had."""
 
 

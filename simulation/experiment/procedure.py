@@ -9,12 +9,12 @@ from attrs import frozen
 
 from agents import Lesson, Place
 from domains import InputError
-from domains.stimuli import Floats, Integers, digest_of
-from simulation.experiment.starts import RandomStart, start_of
+from domains.stimuli import Integers, digest_of
+from simulation.experiment.starts import InheritedStart, RandomStart, start_of
 from simulation.experiment.training import training_set
 from simulation.study.conditions import Condition
-from simulation.study.design import Design
-from simulation.study.objects import MAX_CHAINS, Chains, Study
+from simulation.study.design import GAME_SETTINGS, SWEEPABLE, Design
+from simulation.study.objects import MAX_CHAINS, MAX_EXAMPLES, Chains, Study
 
 MAX_LABELS = 1_000_000_000
 
@@ -34,7 +34,6 @@ class Procedure(ABC):
     replicates: int
     generations: int = 1
     stop_on_collapse: bool = False
-    need: Floats | None = None
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -58,7 +57,7 @@ class Procedure(ABC):
 
     @abstractmethod
     def training_set(
-        self, place: Place, design: Design, teacher: Integers | None
+        self, place: Place, condition: Condition, teacher: Integers | None
     ) -> tuple[Integers, Integers]:
         """The stimuli (e,) and their words (e,) that a generation is taught."""
 
@@ -67,9 +66,17 @@ class Procedure(ABC):
     ) -> list[Lesson]:
         """A generation's lesson for each seat. They hold the same examples, as each agent sees them."""
         design = condition.design
-        taught, words = self.training_set(place, design, teacher)
+        taught, words = self.training_set(place, condition, teacher)
         return [
-            Lesson(place, member.stimuli, labels, taught, words, seat, design.growth)
+            Lesson(
+                place,
+                member.stimuli,
+                labels,
+                taught,
+                words,
+                seat,
+                design.growth(member.agent.prompt_wording is not None),
+            )
             for seat, member in enumerate(condition.seated(place.generation))
         ]
 
@@ -80,12 +87,18 @@ class Procedure(ABC):
         place = self.place(size, replicate, generation)
         return self.lessons(condition, place, self.labels(size, replicate), self.start(size, replicate))
 
-    def check_size(self, conditions: int) -> None:
-        chains = conditions * len(self.vocabulary_sizes) * self.replicates
-        labels = chains * self.generations * len(self.ids)
+    def contradicts_start(self, size: int, replicate: int, stored: Integers) -> bool:
+        """Whether a chain's stored generation 0 (n,) shows a change that `identity` does not."""
+        return False
+
+    def check_size(self, conditions: Sequence[Condition]) -> None:
+        starts = len(self.vocabulary_sizes) * self.replicates
+        in_games = sum(each.design.interactions * (1 + each.design.candidates) for each in conditions)
+        chains = starts * len(conditions)
+        labels = starts * self.generations * (len(conditions) * len(self.ids) + in_games)
         if chains > MAX_CHAINS or labels > MAX_LABELS:
             raise InputError(
-                f"This study has {chains:,} chains and {labels:,} labels (chains x generations x stimuli). "
+                f"This study has {chains:,} chains and {labels:,} labels (chains x generations x trials). "
                 f"The limits for one run are {MAX_CHAINS:,} and {MAX_LABELS:,}."
             )
 
@@ -99,13 +112,22 @@ class ChainProcedure(Procedure):
 
     @property
     def identity(self) -> dict[str, Any]:
+        # A swept setting differs between conditions, and a game's settings count only if there is one.
+        chains = self.chains
+        has_game = any(design.interactions for _, design in chains.designs())
+        shared = [
+            key for key in SWEEPABLE if key not in chains.sweep and (has_game or key not in GAME_SETTINGS)
+        ]
         return super().identity | {
             "task": "chains",
             "labels": self.first.pool and list(self.first.pool),
             "start": self.first.digest,
             "comprehension_check": self.chains.comprehension_check,
-            "examples_per_word": self.chains.examples_per_word,
+            **{key: getattr(chains, key) for key in shared},
         }
+
+    def contradicts_start(self, size: int, replicate: int, stored: Integers) -> bool:
+        return self.first.contradicts(size, replicate, stored)
 
     def labels(self, size: int, replicate: int) -> tuple[str, ...]:
         return self.first.labels(self.place(size, replicate))
@@ -114,10 +136,10 @@ class ChainProcedure(Procedure):
         return self.first.system(self.place(size, replicate))
 
     def training_set(
-        self, place: Place, design: Design, teacher: Integers | None
+        self, place: Place, condition: Condition, teacher: Integers | None
     ) -> tuple[Integers, Integers]:
         assert teacher is not None
-        return training_set(place, design, teacher)
+        return training_set(place, condition.design, teacher, condition.need)
 
 
 @frozen(eq=False, kw_only=True)
@@ -137,13 +159,16 @@ class NamingProcedure(Procedure):
         return None
 
     def training_set(
-        self, place: Place, design: Design, teacher: Integers | None
+        self, place: Place, condition: Condition, teacher: Integers | None
     ) -> tuple[Integers, Integers]:
         return np.empty(0, np.intp), np.empty(0, np.intp)
 
 
-def procedure_of(study: Study) -> Procedure:
-    """Fill in a study's defaults, and refuse a design that its domain cannot hold."""
+def procedure_of(study: Study, inherited: InheritedStart | None = None) -> Procedure:
+    """Fill in a study's defaults, and refuse a design that its domain cannot hold.
+
+    `inherited` is the start, if `chains.start` names another run.
+    """
     geometry = study.domain.geometry
     if study.naming:
         terms = study.naming.labels or study.domain.naming_labels
@@ -157,17 +182,10 @@ def procedure_of(study: Study) -> Procedure:
             terms=tuple(terms),
         )
     chains = study.chains or Chains()
-    first = start_of(chains, geometry)
-    needed = first.words_needed
-    sizes = chains.vocabulary_sizes or ([needed] if needed else study.domain.vocabulary_sizes)
-    if needed and min(sizes) < needed:
-        raise InputError(f"chains.start has {needed} words, so vocabulary_sizes cannot hold {min(sizes)}.")
-    if (examples := max(sizes) * chains.examples_per_word) > len(geometry.ids):
-        raise InputError(
-            f"{max(sizes)} words at {chains.examples_per_word} examples each need {examples} stimuli, "
-            f"and the domain has {len(geometry.ids)}. "
-            "Lower chains.vocabulary_sizes or chains.examples_per_word."
-        )
+    first = inherited or start_of(chains, geometry)
+    sizes = first.vocabulary_sizes(chains, study.domain.vocabulary_sizes)
+    for _, design in chains.designs():
+        _check_fits(design, max(sizes), len(geometry.ids))
     if chains.labels and len(chains.labels) < max(sizes):
         raise InputError(f"chains.labels has {len(chains.labels)} words, and a chain needs {max(sizes)}.")
     return ChainProcedure(
@@ -180,3 +198,22 @@ def procedure_of(study: Study) -> Procedure:
         chains=chains,
         first=first,
     )
+
+
+def _check_fits(design: Design, size: int, stimuli: int) -> None:
+    """Refuse a design that needs more different stimuli than the domain has, with `size` words."""
+    examples = design.training_size(size)
+    if design.examples is None:
+        asked = f"{size} words at {design.examples_per_word} examples each need {examples:,} stimuli"
+        settings = "chains.vocabulary_sizes or chains.examples_per_word"
+    else:
+        asked, settings = f"The training set needs {examples:,} stimuli", "chains.examples"
+    if design.sampling == "uniform" and examples > stimuli:
+        raise InputError(
+            f"{asked}, and the domain has {stimuli:,}. Lower {settings}, "
+            'or draw with replacement by setting chains.sampling = "need".'
+        )
+    if examples > MAX_EXAMPLES:
+        raise InputError(f"{asked}, and the limit is {MAX_EXAMPLES:,}. Lower {settings}.")
+    if design.interactions and design.candidates > stimuli:
+        raise InputError(f"chains.candidates is {design.candidates}, and the domain has {stimuli} stimuli.")

@@ -5,7 +5,7 @@ from attrs import Factory, define, frozen
 
 from agents.randomness import PhaseName
 from domains.stimuli import Integers
-from simulation.experiment.generation import Answers, Generation, Questions
+from simulation.experiment.generation import Answers, Generation, Interaction, Questions
 from simulation.experiment.phases import run_phases_now
 from simulation.experiment.procedure import Procedure
 from simulation.study.conditions import Condition
@@ -13,17 +13,24 @@ from simulation.study.conditions import Condition
 
 @define
 class _Pretence:
-    """A respondent that keeps the questions, and answers with the labels in turn."""
+    """A respondent that keeps the questions, and answers with the labels in turn.
+
+    Every interaction succeeds, so that prompts grow as long as they can.
+    """
 
     asked: list[tuple[Questions, Answers]] = Factory(list)
 
     async def ask(self, questions: Questions) -> Answers:
-        answers = Answers(np.arange(len(questions.stimuli)) % len(questions.lesson.labels))
+        answers = Answers.open(questions)
+        answers.words[:] = np.arange(len(questions.stimuli)) % len(questions.lesson.labels)
         self.asked.append((questions, answers))
         return answers
 
     def show(self, phase: PhaseName, stimuli: Integers, words: Integers) -> None:
         """Nothing is recorded."""
+
+    def settle(self, interaction: Interaction) -> int:
+        return interaction.target
 
     def finish(self, phase: PhaseName) -> None:
         """Nothing is recorded."""
@@ -35,7 +42,7 @@ def rehearse(
     """The questions of one generation of a condition's first chain of this size, with pretended answers."""
     pretence = _Pretence()
     lessons = procedure.first_lessons(condition, size, 0, generation)
-    run_phases_now(Generation(condition.design, lessons, pretence, procedure.need))
+    run_phases_now(Generation(condition.design, lessons, pretence, condition.need))
     return pretence.asked
 
 
@@ -51,6 +58,5 @@ class TrialCounts:
 
 
 def count_trials(procedure: Procedure, condition: Condition, size: int) -> TrialCounts:
-    return TrialCounts(
-        (sum(len(questions.stimuli) for questions, _ in rehearse(procedure, condition, size)),)
-    )
+    rehearsals = (rehearse(procedure, condition, size, first) for first in range(1, condition.period + 1))
+    return TrialCounts(tuple(sum(len(questions.stimuli) for questions, _ in asked) for asked in rehearsals))

@@ -1,5 +1,7 @@
 """Generation 0, and the words of each chain."""
 
+from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -14,6 +16,8 @@ from domains.stimuli import Integers, digest_of
 from simulation.experiment.words import nonsense_words
 from simulation.study.objects import Chains
 
+FROM_ANOTHER_RUN = "another run"
+
 
 @frozen(eq=False)
 class RandomStart:
@@ -27,10 +31,13 @@ class RandomStart:
         """What a resumed run must find unchanged."""
         return None
 
-    @property
-    def words_needed(self) -> int | None:
-        """The smallest vocabulary that holds the start, if it has words of its own."""
-        return None
+    def vocabulary_sizes(self, chains: Chains, usual: Sequence[int]) -> Sequence[int]:
+        """The sizes that `chains` asks for, if they suit this start, or else those that it implies."""
+        return chains.vocabulary_sizes or usual
+
+    def contradicts(self, size: int, replicate: int, stored: Integers) -> bool:
+        """Whether a chain's stored start (n,) shows a change that `digest` does not."""
+        return False
 
     def labels(self, place: Place) -> tuple[str, ...]:
         """The words of the chain whose generation 0 is `place`, in the order that its prompts list them."""
@@ -85,9 +92,14 @@ class GivenStart(RandomStart):
     def digest(self) -> str:
         return digest_of([*self.given.tolist(), *self.own_words])
 
-    @property
-    def words_needed(self) -> int:
-        return max(2, int(self.given.max()) + 1)
+    def vocabulary_sizes(self, chains: Chains, usual: Sequence[int]) -> Sequence[int]:
+        needed = max(2, int(self.given.max()) + 1)
+        sizes = chains.vocabulary_sizes or [needed]
+        if min(sizes) < needed:
+            raise InputError(
+                f"chains.start has {needed} words, so vocabulary_sizes cannot hold {min(sizes)}."
+            )
+        return sizes
 
     def labels(self, place: Place) -> tuple[str, ...]:
         drawn = self._shuffled_pool(place)
@@ -100,6 +112,40 @@ class GivenStart(RandomStart):
             return self.given
         labels = self.labels(place)
         return np.array([labels.index(word) for word in self.own_words], dtype=np.intp)[self.given]
+
+
+@frozen(eq=False)
+class InheritedStart(RandomStart):
+    """Each chain goes on from the chain of its size and replicate in another run.
+
+    `ends` holds those chains' labels and last systems (n,). The labels are kept unless there is a `pool`.
+    """
+
+    ends: Mapping[tuple[int, int], tuple[tuple[str, ...], Integers]]
+
+    @property
+    def digest(self) -> str:
+        # The other run may gain chains, so each start is compared by itself.
+        return FROM_ANOTHER_RUN
+
+    def vocabulary_sizes(self, chains: Chains, usual: Sequence[int]) -> Sequence[int]:
+        sizes = chains.vocabulary_sizes or sorted({size for size, _ in self.ends})
+        for size, replicate in product(sizes, range(chains.replicates)):
+            if (size, replicate) not in self.ends:
+                raise InputError(
+                    f"The run in chains.start has no finished chain with k = {size}, replicate {replicate}. "
+                    "Finish or extend that run, or lower chains.replicates or chains.vocabulary_sizes."
+                )
+        return sizes
+
+    def contradicts(self, size: int, replicate: int, stored: Integers) -> bool:
+        return (size, replicate) in self.ends and not np.array_equal(self.ends[size, replicate][1], stored)
+
+    def labels(self, place: Place) -> tuple[str, ...]:
+        return super().labels(place) if self.pool else self.ends[place.vocabulary_size, place.replicate][0]
+
+    def system(self, place: Place) -> Integers:
+        return self.ends[place.vocabulary_size, place.replicate][1]
 
 
 def start_of(chains: Chains, geometry: Geometry) -> RandomStart:

@@ -7,10 +7,12 @@ from itertools import count, product
 from attrs import Factory, define, evolve
 
 from agents import Agent
+from agents.trials import letters
 from simulation.experiment.procedure import Procedure
 from simulation.experiment.rehearsal import count_trials
 from simulation.runtime.resume import ResumeCheck
 from simulation.store import ChainRecord, ConditionRecord, Progress, StoredRun
+from simulation.store.replay import StoredAnswers
 from simulation.study.conditions import Condition
 
 
@@ -28,11 +30,15 @@ class Member:
 
 @define(eq=False)
 class OpenChain:
-    """A chain with generations still to run. `progress` and `answered` follow it as it runs."""
+    """A chain with generations still to run. `progress` and `answered` follow it as it runs.
+
+    `unfinished` are the stored answers of the generation in which it last stopped.
+    """
 
     record: ChainRecord
     progress: Progress = Factory(Progress)
     answered: int = 0
+    unfinished: StoredAnswers | None = None
 
 
 @define(eq=False)
@@ -74,7 +80,16 @@ def agenda_of(
 def _assign(condition: Condition, check: ResumeCheck) -> Assignment:
     condition, record = check.compare(condition)
     own = Member(condition, record, condition.agent)
-    return Assignment(own, [own])
+    if not condition.learners:
+        return Assignment(own, [own])
+    members = {}
+    for each in condition.members:
+        resumed, member_record = check.compare(each, member_of=record.id)
+        members[each] = Member(resumed, member_record, resumed.agent)
+    learners = tuple(members[each].record.id for each in condition.learners)
+    partners = tuple(members[each].record.id for each in condition.partners)
+    own.record = evolve(record, learners=learners, partners=partners)
+    return Assignment(own, list(members.values()))
 
 
 def _add_chains(
@@ -106,10 +121,14 @@ def _add_chains(
                 condition=assignment.own.record.id,
                 size=size,
                 replicate=replicate,
-                words=procedure.labels(size, replicate),
+                words=procedure.labels(size, replicate)
+                + letters(condition.design.growth(True).lettered_candidates),
                 generations=generations,
                 trials=planned,
             )
         assignment.chains.append(chain)
-        if progress.generation < generations and not has_ended:
-            assignment.open_chains.append(OpenChain(chain, progress, stored.answered[chain.id] if old else 0))
+        if old is None:
+            assignment.open_chains.append(OpenChain(chain))
+        elif progress.generation < generations and not has_ended:
+            unfinished = StoredAnswers.unfinished(stored, old)
+            assignment.open_chains.append(OpenChain(chain, progress, stored.answered[old.id], unfinished))

@@ -1,6 +1,7 @@
 """Getting one learner's answers to some questions, in the fastest way that it offers."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Literal
 
@@ -50,9 +51,10 @@ class SeatedLearner:
         try:
             if self.way == "word_weights":
                 weights = learner.word_weights(lesson, questions.stimuli)
-                return Answers(
-                    draw(weights, phase_uniforms(lesson.place, questions.phase, questions.first, count))
-                )
+                words = draw(weights, phase_uniforms(lesson.place, questions.phase, questions.first, count))
+                if questions.wants_probabilities:
+                    return Answers(words, weights / weights.sum(axis=1, keepdims=True))
+                return Answers(words)
             phase = PhaseName.of(questions.phase, questions.phase.code, questions.first)
             words = np.asarray(learner.label_phase(lesson, phase, questions.stimuli))
         except (Exception, SystemExit):
@@ -63,7 +65,7 @@ class SeatedLearner:
             raise _complaint(
                 self._culprit, f"must return {count} whole numbers from 0 to {size - 1}, not {words!r}"
             )
-        return Answers(words)
+        return Answers(words, np.eye(size)[words] if questions.wants_probabilities else None)
 
     async def answer(self, questions: Questions, answers: Answers) -> None:
         """Fill in those of the `answers` that are still open."""
@@ -95,7 +97,8 @@ class SeatedLearner:
             for trial, choice in zip(trials, await self._choices(trials, is_batch), strict=True):
                 index = trial.position - questions.first
                 if answers.words[index] == UNANSWERED:
-                    answers.words[index] = word = checked_word(choice, trial, self._culprit)
+                    word = checked_word(choice, trial, self._culprit)
+                    answers.fill(index, word, trial.labels, choice)
                     self.keep(questions, index, word, choice)
             if context.member.agent.paid:
                 await context.writer.durable()
@@ -139,6 +142,10 @@ def checked_word(choice: Any, trial: Trial, culprit: type) -> int:
     for numbers in (choice.log_probs, choice.probabilities):
         if numbers is not None and not _is_by_label(numbers):
             raise _complaint(culprit, f"gave {numbers!r} where a Choice takes a number for each label")
+    if choice.probabilities and not all(0 <= p < math.inf for p in choice.probabilities.values()):
+        raise _complaint(culprit, f"gave the probabilities {choice.probabilities}, which must be 0 or more")
+    if choice.log_probs and not all(p < math.inf for p in choice.log_probs.values()):
+        raise _complaint(culprit, f"gave the log-probabilities {choice.log_probs}, not all of them numbers")
     return trial.labels.index(choice.label)
 
 

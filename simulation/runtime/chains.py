@@ -19,7 +19,6 @@ from simulation.runtime.context import RunContext
 from simulation.runtime.respondent import LiveRespondent
 from simulation.runtime.stopping import ConditionState
 from simulation.store import Progress, Writer
-from simulation.store.replay import StoredAnswers
 
 log = structlog.get_logger()
 
@@ -84,14 +83,14 @@ class ChainRunner:
         place = self.procedure.place(record.size, record.replicate, progress.generation + 1)
         lessons = self.procedure.lessons(condition, place, record.labels, teacher)
         contexts = [self.contexts[member] for member in self.assignment.seated(place.generation)]
-        stored = StoredAnswers(progress.partial) if progress.partial else None
+        stored, chain.unfinished = chain.unfinished, None
 
         def advance(trials: int) -> None:
             chain.answered += trials
             self.advance(trials)
 
         async with LiveRespondent(record, contexts, lessons, stored, advance, trials_at_once) as respondent:
-            generation = Generation(condition.design, lessons, respondent, self.procedure.need)
+            generation = Generation(condition.design, lessons, respondent, condition.need)
             await run_phases(generation)
         systems = [system for system in (teacher, generation.system) if system is not None]
         chain.progress = Progress(place.generation, systems)

@@ -9,19 +9,18 @@ from attrs import evolve, frozen
 
 from agents import Agent, AgentStopped, Preflight
 from domains import InputError
-from simulation.experiment.procedure import procedure_of
 from simulation.runtime.agenda import Assignment, agenda_of
 from simulation.runtime.budget import Ledger
+from simulation.runtime.expansion import expand
 from simulation.runtime.folder import lock, refuse_namesake
 from simulation.runtime.log import logging_to
-from simulation.runtime.preparation import check_prices, check_probabilities, preflight_of, prepare
+from simulation.runtime.preparation import preflight_of, prepare
 from simulation.runtime.progress import ProgressDisplay
 from simulation.runtime.registration import ScoringRecord, register
 from simulation.runtime.resume import ResumeCheck
 from simulation.runtime.scheduling import Scheduler
 from simulation.runtime.stopping import LaunchState
 from simulation.store import StoredRun, Writer
-from simulation.study.conditions import conditions_of
 from simulation.study.objects import Study
 
 log = structlog.get_logger()
@@ -48,11 +47,7 @@ class Launch(ExitStack):
         self._display = ProgressDisplay(options.progress)
         self._scheduler: Scheduler | None = None
         self._stand_in: Callable[[Agent, Preflight, int], Agent] | None = None
-        self._procedure = procedure_of(study)
-        conditions = conditions_of(study, options.agents)
-        self._procedure.check_size(len(conditions))
-        check_prices(study, conditions)
-        check_probabilities(study, conditions)
+        self._procedure, conditions = expand(study, options.agents)
         with ExitStack() as stack:
             stack.enter_context(lock(self.folder))
             self._stored = StoredRun.open(self.folder, missing_ok=True)
@@ -122,6 +117,11 @@ class Launch(ExitStack):
         return ready
 
     async def _prepare(self, assignment: Assignment) -> None:
+        if self._stand_in and sum(member.agent.suits_cluster for member in assignment.members) > 1:
+            raise InputError(
+                f"{assignment.name} mixes agents that would each take all of a cluster's workers. "
+                "Run it without --cluster, and pick the other agents with --agent."
+            )
         for member in assignment.members:
             agent, record = member.condition.agent, member.record
             preflight = preflight_of(member.condition, self._procedure, recorded=record.facts | record.notes)

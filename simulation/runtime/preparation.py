@@ -1,6 +1,6 @@
 """Each agent's own checks, made before anything is loaded or spent."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
@@ -9,21 +9,6 @@ from domains import InputError
 from simulation.experiment.procedure import Procedure
 from simulation.study.blame import blaming
 from simulation.study.conditions import Condition
-from simulation.study.objects import Study
-
-
-def check_prices(study: Study, conditions: Sequence[Condition]) -> None:
-    for member in (member for condition in conditions for member in condition.members):
-        if study.budget.max_cost is not None and member.agent.paid and member.prices is None:
-            raise InputError(f"budget.max_cost needs prices for the agent {member.name!r}.")
-
-
-def check_probabilities(study: Study, conditions: Sequence[Condition]) -> None:
-    for member in (member for condition in conditions for member in condition.members):
-        if study.scoring.systems == "probabilities" and not member.agent.has_probabilities:
-            raise InputError(
-                f'The agent {member.name!r} gives no probabilities, so scoring.systems must be "drawn".'
-            )
 
 
 def preflight_of(member: Condition, procedure: Procedure, **known: Any) -> Preflight:

@@ -98,12 +98,14 @@ def origin_as_stored(study: Study, folder: Path) -> str | None:
 
 
 def _presentations(members: Iterable[Member], stored: StoredRun) -> Iterator[tuple[str, Sequence[Any]]]:
-    """The rows that hold the stimuli as language models read them, and as other agents measure them."""
-    displays, features = {}, {}
+    """The rows that hold the stimuli as agents read or measure them, and the need that draws them."""
+    displays, features, needs = {}, {}, {}
     for member in members:
         stimuli, seen = member.condition.stimuli, member.record.identity["stimuli"]
         if member.record.wording:
             displays[stimuli.digest("shown")] = stimuli.shown
+        if member.condition.need is not None:
+            needs[member.record.identity["need"]] = member.condition.need
         if "features" in seen:
             features[seen["features"]] = stimuli.features
     for digest in displays.keys() - stored.displays:
@@ -114,6 +116,8 @@ def _presentations(members: Iterable[Member], stored: StoredRun) -> Iterator[tup
                 yield "displays", (digest, index, shown, None, None)
     for digest, values in features.items():
         yield "snapshots", (f"features {digest}", to_npz({"features": values}))
+    for digest, need in needs.items():
+        yield "snapshots", (f"need {digest}", to_npz({"need": need}))
 
 
 def _versions() -> dict[str, str]:

@@ -12,7 +12,7 @@ from agents.interface import learner_to_ask
 from agents.randomness import PhaseName
 from domains import InputError
 from domains.stimuli import Integers
-from simulation.experiment.generation import UNANSWERED, Answers, Questions
+from simulation.experiment.generation import UNANSWERED, Answers, Interaction, Questions
 from simulation.runtime.asking import SeatedLearner, fastest_way
 from simulation.runtime.context import RunContext
 from simulation.store import ChainRecord
@@ -41,19 +41,36 @@ class LiveRespondent(AsyncExitStack):
         self._writer = contexts[0].writer
         self._where = (chain.id, lessons[0].place.generation)
         self._seats: dict[int, SeatedLearner] = {}
+        # Learners that answer in bulk store one row for each phase, unless they play with one that does not.
+        self._stores_each_answer = True
+        self._interactions: list[Interaction] = []
         self._so_far: defaultdict[int, list[tuple[Integers, Integers]]] = defaultdict(list)
 
     async def ask(self, questions: Questions) -> Answers:
         answers = self._stored.answers_to(questions) if self._stored else None
         if answers is None or answers.words.min() == UNANSWERED:
             answers = await self._ask_learner(questions, answers)
-        self._so_far[questions.phase.code].append((questions.stimuli, answers.words))
+        self._so_far[questions.phase.code].append((questions.stimuli, answers.words + questions.first_word))
         return answers
 
     def show(self, phase: PhaseName, stimuli: Integers, words: Integers) -> None:
         self._so_far[phase.code].append((stimuli, words))
 
+    def settle(self, interaction: Interaction) -> int:
+        if self._stored and (chosen := self._stored.chosen(interaction)) is not None:
+            return chosen
+        self._interactions.append(interaction)
+        if self._stores_each_answer:
+            self._store_interactions()
+        return interaction.chosen
+
+    def _store_interactions(self) -> None:
+        if self._interactions:
+            self._writer.put_interactions(*self._where, self._interactions)
+            self._interactions = []
+
     def finish(self, phase: PhaseName) -> None:
+        self._store_interactions()
         parts = self._so_far.pop(phase.code, [(np.empty(0, np.intp), np.empty(0, np.intp))])
         stimuli, words = (np.concatenate(column) for column in zip(*parts, strict=True))
         self._writer.put_phase(*self._where, phase.code, stimuli, words)
@@ -62,11 +79,16 @@ class LiveRespondent(AsyncExitStack):
         if not self._seats:
             await self._seat_learners()
         learner = self._seats[questions.lesson.seat]
-        if learner.answers_in_bulk:
-            self._advance(len(questions.stimuli))
-            return learner.answer_in_bulk(questions)
-        answers = stored or Answers(np.full(len(questions.stimuli), UNANSWERED))
-        await learner.answer(questions, answers)
+        if not learner.answers_in_bulk:
+            answers = stored or Answers.open(questions)
+            await learner.answer(questions, answers)
+            return answers
+        answers = learner.answer_in_bulk(questions)
+        if self._stores_each_answer:
+            for index, word in enumerate(answers.words.tolist()):
+                self._keep(questions, index, word, _as_choice(questions, answers, index))
+        else:
+            self._advance(len(answers.words))
         return answers
 
     async def _seat_learners(self) -> None:
@@ -85,8 +107,17 @@ class LiveRespondent(AsyncExitStack):
             self._seats[seat] = SeatedLearner(
                 learner, fastest_way(learner), context, self._keep, self._at_once
             )
+        self._stores_each_answer = not all(learner.answers_in_bulk for learner in self._seats.values())
 
     def _keep(self, questions: Questions, index: int, word: int, choice: Choice) -> None:
         trial = (*self._where, questions.phase.code, questions.first + index)
-        self._writer.put_answer(trial, questions.lesson.seat, int(questions.stimuli[index]), word, choice)
+        stimulus, seat = int(questions.stimuli[index]), questions.lesson.seat
+        self._writer.put_answer(trial, seat, stimulus, questions.first_word + word, choice)
         self._advance(1)
+
+
+def _as_choice(questions: Questions, answers: Answers, index: int) -> Choice:
+    labels, probabilities = questions.lesson.labels, None
+    if answers.probabilities is not None:
+        probabilities = dict(zip(labels, answers.probabilities[index], strict=True))
+    return Choice(labels[answers.words[index]], probabilities=probabilities)

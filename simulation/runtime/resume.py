@@ -13,6 +13,7 @@ from attrs import asdict, evolve
 from agents.arguments import keyword_arguments
 from domains import Domain, InputError, Transform
 from simulation.experiment.procedure import Procedure
+from simulation.experiment.starts import FROM_ANOTHER_RUN
 from simulation.store import ConditionRecord, StoredRun
 from simulation.study.conditions import Condition
 from simulation.study.values import to_json_value
@@ -56,7 +57,9 @@ class ResumeCheck:
         for chain in stored.chains:
             if answers := stored.answered[chain.id]:
                 self._answers[chain.condition] = self._answers.get(chain.condition, 0) + answers
-        self._by_key = {_recognition_key(r.base, r.swept): r for r in stored.conditions.values()}
+        records = stored.conditions.values()
+        self._by_key = {_recognition_key(r.base, r.swept): r for r in records if r.member_of is None}
+        self._members = {(r.member_of, r.base): r for r in records if r.member_of is not None}
         self._new_ids = count(max(stored.conditions, default=0) + 1)
 
     def has_answers(self, record: ConditionRecord) -> bool:
@@ -71,6 +74,8 @@ class ResumeCheck:
         shared = old.keys() & new.keys()
         old, new = ({key: value for key, value in side.items() if key in shared} for side in (old, new))
         _refuse_differences("the study", old, new, USE_ANOTHER_FOLDER)
+        if new["start"] == FROM_ANOTHER_RUN:
+            self._compare_starts(procedure)
         present = cache(domain.stimuli)
         for record in filter(self.has_answers, self._stored.conditions.values()):
             show, transform, seen = (record.identity[key] for key in ("show", "transform", "stimuli"))
@@ -78,24 +83,58 @@ class ResumeCheck:
             now = {aspect: stimuli.digest(aspect) for aspect in seen}
             _refuse_differences("the domain", {"stimuli": seen}, {"stimuli": now}, USE_ANOTHER_FOLDER)
 
-    def compare(self, condition: Condition) -> tuple[Condition, ConditionRecord]:
-        """The condition as it is to run, and its record. A change that affects its answers is refused."""
-        old = self._by_key.get(_recognition_key(condition.base, condition.swept))
-        if old is None or not self.has_answers(old):
-            return condition, record_of(condition, old.id if old else next(self._new_ids))
+    def _compare_starts(self, procedure: Procedure) -> None:
+        for chain in self._stored.chains:
+            phases = self._stored.phases(chain) if chain.condition in self._answers else []
+            if phases and procedure.contradicts_start(chain.size, chain.replicate, phases[0].system()):
+                raise InputError(
+                    f"This run's chain with k = {chain.size}, replicate {chain.replicate} did not start from "
+                    "the system in which the run in chains.start now ends. Point that at the run as it was, "
+                    f"or {USE_ANOTHER_FOLDER}."
+                )
+
+    def _stored_record(self, condition: Condition, member_of: int | None) -> ConditionRecord | None:
+        if member_of is not None:
+            return self._members.get((member_of, condition.base))
+        if old := self._by_key.get(_recognition_key(condition.base, condition.swept)):
+            return old
+        # A key may have joined the sweep or left it. What has the same values is not bought again.
+        for key, old in self._by_key.items():
+            is_relative = _differ_in_keys_alone(old, condition) and self.has_answers(old)
+            if is_relative and not any(_differences(*self._as_compared(old, condition))):
+                return self._by_key.pop(key)
+        return None
+
+    def _as_compared(
+        self, old: ConditionRecord, condition: Condition
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What binds a stored condition, and the same of the condition that would continue it."""
         if old.wording:
             condition = condition.with_prompt_version(old.wording.version)
-        new = evolve(record_of(condition, old.id), name=old.name, swept=old.swept)
-        is_edited = old.code is not None and new.code is not None and old.code != new.code
-        _refuse_differences(
-            f"the agent {old.name!r}",
-            asdict(old.design) | self._identity_today(old, condition, is_edited),
-            asdict(new.design) | new.identity,
-            USE_ANOTHER_NAME,
-        )
+        stored = asdict(old.design) | self._identity_today(old, condition, _is_edited(old, condition))
+        return stored, asdict(condition.design) | condition.identity
+
+    def compare(
+        self, condition: Condition, member_of: int | None = None
+    ) -> tuple[Condition, ConditionRecord]:
+        """The condition as it is to run, and its record. A change that affects its answers is refused.
+
+        `member_of` is the id of the mixed condition in which it takes part, if it does.
+        """
+        old = self._stored_record(condition, member_of)
+        if old is None or not self.has_answers(old):
+            new = record_of(condition, old.id if old else next(self._new_ids))
+            return condition, evolve(new, member_of=member_of)
+        _refuse_differences(f"the agent {old.name!r}", *self._as_compared(old, condition), USE_ANOTHER_NAME)
+        if old.wording:
+            condition = condition.with_prompt_version(old.wording.version)
+        new = evolve(record_of(condition, old.id), member_of=member_of)
         if old.wording and condition.stimuli.has_pictures:
             # The same files may have been reduced or encoded in another way when the run began.
             condition = evolve(condition, stimuli=condition.stimuli.shown_as(self._stored.shown(old)))
+        if condition.swept.keys() <= old.swept.keys():  # only a new key in the sweep changes its name
+            new = evolve(new, name=old.name, swept=old.swept, tags=old.swept | new.tags)
+        is_edited = _is_edited(old, condition)
         changes = [*old.code_changes, self._code_change(old)] if is_edited else old.code_changes
         # What was written out in place of a fact is not kept, so that it may be left out again.
         settings = new.identity["settings"] | {
@@ -152,6 +191,17 @@ class ResumeCheck:
         if self.has_answers(record):
             _refuse_differences(f"the agent {record.name!r}", record.facts, found, USE_ANOTHER_NAME)
         return evolve(record, facts=found)
+
+
+def _differ_in_keys_alone(old: ConditionRecord, condition: Condition) -> bool:
+    """Whether two conditions of one agent sweep different keys, and agree on those that both sweep."""
+    if old.base != condition.base or old.swept.keys() == condition.swept.keys():
+        return False
+    return all(old.swept[key] == condition.swept[key] for key in old.swept.keys() & condition.swept.keys())
+
+
+def _is_edited(old: ConditionRecord, condition: Condition) -> bool:
+    return old.code is not None and condition.code is not None and old.code != condition.code
 
 
 def _without_contents(value: Any) -> Any:

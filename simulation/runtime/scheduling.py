@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Hashable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from itertools import groupby
 
 import structlog
 from attrs import Factory, define, evolve
@@ -72,9 +73,13 @@ class Scheduler:
         async with Resources() as lasting:
 
             async def in_turn() -> None:
-                for group in groups.values():
-                    async with Resources() as weights:
-                        await asyncio.gather(*(self._supervise(each, lasting, weights) for each in group))
+                for keys, group in groups.items():
+                    # Conditions that swap their models would each hold a different one, so they take turns.
+                    for together in [group] if len(keys) == 1 else [[each] for each in group]:
+                        async with Resources() as weights:
+                            await asyncio.gather(
+                                *(self._supervise(each, lasting, weights) for each in together)
+                            )
 
             await asyncio.gather(in_turn(), *(self._supervise(each, lasting, lasting) for each in light))
 
@@ -102,10 +107,32 @@ class Scheduler:
     async def _run_condition(self, runner: ChainRunner) -> None:
         structlog.contextvars.bind_contextvars(agent=runner.assignment.name)
         try:
-            async with _running(list(runner.contexts.values())):
-                await runner.run_until(self.procedure.generations)
+            if len(_exclusive_keys(runner.assignment.members)) > 1:
+                await self._run_with_models_in_turn(runner)
+            else:
+                async with _running(list(runner.contexts.values())):
+                    await runner.run_until(self.procedure.generations)
         except Exception as error:
             runner.state.halt(error)
+
+    async def _run_with_models_in_turn(self, runner: ChainRunner) -> None:
+        """Take a mixed condition's chains through each generation together, with only its models loaded."""
+        assignment = runner.assignment
+
+        def models_of(generation: int) -> set[Member]:
+            return {member for member in assignment.seated(generation) if member.agent.exclusive is not None}
+
+        others = [context for member, context in runner.contexts.items() if member.agent.exclusive is None]
+        async with _running(others):
+            for models, generations in groupby(range(1, self.procedure.generations + 1), models_of):
+                last = max(generations)
+                has_work = any(chain.progress.generation < last for chain in assignment.open_chains)
+                if has_work and not runner.state.is_stopping:
+                    async with Resources() as weights:
+                        for member in models:
+                            runner.contexts[member].resources = weights
+                        async with _running([runner.contexts[member] for member in models]):
+                            await runner.run_until(last)
 
     def _keep_reason(self, own: Member, reason: str) -> None:
         own.record = evolve(own.record, stopped=reason)

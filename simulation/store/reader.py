@@ -7,6 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,6 +24,7 @@ from simulation.store.records import (
     AnswerDetails,
     ChainRecord,
     ConditionRecord,
+    GameRecord,
     PhaseRecord,
     Progress,
     read_description,
@@ -33,6 +36,7 @@ from simulation.store.schema import (
     from_npz,
     unpack,
 )
+from simulation.study.objects import MAX_GENERATIONS
 
 START, TRAINING, COMPREHENSION, PRODUCTION = PAPER_PHASE_CODES.values()
 
@@ -172,6 +176,31 @@ class StoredRun:
 
     def is_finished(self, chain: ChainRecord) -> bool:
         return self.progress[chain.id].generation >= chain.generations or self.ended_on_collapse(chain)
+
+    def games(self, chain: ChainRecord, first: int = 0, last: int = MAX_GENERATIONS) -> dict[int, GameRecord]:
+        """A chain's reference games by generation, from `first` to `last`. Its latest may be incomplete."""
+        design = self.conditions[chain.condition].design
+        if not design.interactions:
+            return {}
+        query = """SELECT generation, targets, words, candidates, chosen FROM interactions
+            WHERE chain = ? AND generation BETWEEN ? AND ? ORDER BY generation, first"""
+        games = {}
+        for generation, rows in groupby(self.db.execute(query, [chain.id, first, last]), itemgetter(0)):
+            _, *columns = zip(*rows, strict=True)
+            targets, words, candidates, chosen = (unpack(b"".join(column)) for column in columns)
+            games[generation] = GameRecord(targets, words, candidates.reshape(-1, design.candidates), chosen)
+        return games
+
+    def need(self, condition: ConditionRecord) -> Floats | None:
+        """The need (n,) by which a condition drew its stimuli, if it did."""
+        digest = condition.identity.get("need")
+        return self.snapshot(f"need {digest}")["need"] if digest else None
+
+    def agent_name(self, record: ConditionRecord) -> str:
+        """The name that a condition's agent, or a member of a mixed one, has in the study."""
+        if record.member_of is None:
+            return record.base
+        return record.base.removeprefix(f"{self.conditions[record.member_of].base}/")
 
     def details(self, chain: ChainRecord, since: int = 0) -> dict[tuple[int, int, int], AnswerDetails]:
         """What came with each answer that was stored singly, by generation, phase code and position."""

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from attrs import Factory, asdict, frozen
+from numpy.typing import NDArray
 
 from agents import Prices, SlidingWindow, Usage, Wording
 from domains import Description
@@ -74,9 +75,7 @@ class ConditionRecord:
 
     def seated(self, generation: int) -> tuple[int, ...]:
         """The id of the record whose agent is in each seat of a generation."""
-        learners = self.learners or (self.id,)
-        seats = (learners, self.partners or learners)[: self.design.seats]
-        return tuple(ids[(generation - 1) % len(ids)] for ids in seats)
+        return self.design.seated(generation, self.learners or (self.id,), self.partners)
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -197,6 +196,20 @@ class PhaseRecord:
         system = np.empty_like(self.words)
         system[self.stimuli] = self.words
         return system
+
+
+@frozen(eq=False)
+class GameRecord:
+    """A generation's complete interactions: `targets`, `words` and `chosen` (t,), and `candidates` (t, c)."""
+
+    targets: Integers
+    words: Integers
+    candidates: Integers
+    chosen: Integers
+
+    @property
+    def successes(self) -> NDArray[np.bool_]:
+        return self.chosen == self.targets
 
 
 @frozen

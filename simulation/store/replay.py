@@ -1,9 +1,10 @@
 """Going through the phases again with the stored answers, to resume a generation or to rebuild its trials."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from itertools import groupby
+from typing import Self
 
 import numpy as np
 
@@ -11,29 +12,57 @@ from agents import Lesson, Place, Trial
 from agents.randomness import PhaseName
 from domains import Stimuli
 from domains.stimuli import Integers
-from simulation.experiment.generation import UNANSWERED, Answers, Generation, Questions
+from simulation.experiment.generation import UNANSWERED, Answers, Generation, Interaction, Questions
 from simulation.experiment.phases import run_phases_now
 from simulation.store.reader import TRAINING, StoredRun
-from simulation.store.records import ChainRecord, ConditionRecord, PhaseRecord
+from simulation.store.records import AnswerDetails, ChainRecord, ConditionRecord, GameRecord, PhaseRecord
 from simulation.store.schema import StoreError
 
 
 class StoredAnswers:
-    """The stored answers of one generation."""
+    """The stored answers of one generation. Without `details`, each counts as having been certain."""
 
-    def __init__(self, phases: Iterable[PhaseRecord]) -> None:
+    def __init__(
+        self,
+        phases: Iterable[PhaseRecord],
+        game: GameRecord | None,
+        details: Mapping[tuple[int, int, int], AnswerDetails] | None = None,
+    ) -> None:
         self._phases = {record.phase: record for record in phases}
+        self._game, self._details = game, details or {}
+
+    @classmethod
+    def unfinished(cls, run: StoredRun, chain: ChainRecord) -> Self | None:
+        """Those of the generation in which a chain stopped, if it has any."""
+        progress = run.progress[chain.id]
+        if not progress.partial:
+            return None
+        generation = progress.generation + 1
+        game = run.games(chain, generation).get(generation)
+        return cls(progress.partial, game, run.details(chain, generation))
 
     def answers_to(self, questions: Questions) -> Answers:
         """The stored answers, with `UNANSWERED` for each question that has none."""
-        words = np.full(len(questions.stimuli), UNANSWERED)
-        if record := self._phases.get(questions.phase.code):
-            rows = slice(*record.positions.searchsorted([questions.first, questions.first + len(words)]))
-            indices = record.positions[rows] - questions.first
-            if not np.array_equal(record.stimuli[rows], questions.stimuli[indices]):
-                raise StoreError(f"The stored {questions.phase} order is not the one that this seed gives.")
-            words[indices] = record.words[rows]
-        return Answers(words)
+        answers, first = Answers.open(questions), questions.first
+        record = self._phases.get(questions.phase.code)
+        if record is None:
+            return answers
+        rows = slice(*record.positions.searchsorted([first, first + len(questions.stimuli)]))
+        indices = record.positions[rows] - first
+        if not np.array_equal(record.stimuli[rows], questions.stimuli[indices]):
+            raise StoreError(f"The stored {questions.phase} order is not the one that this seed gives.")
+        answers.words[indices] = record.words[rows] - questions.first_word
+        if questions.wants_probabilities:
+            for index in indices.tolist():
+                details = self._details.get((record.generation, record.phase, first + index), AnswerDetails())
+                answers.fill(index, answers.words[index], questions.lesson.labels, details)
+        return answers
+
+    def chosen(self, interaction: Interaction) -> int | None:
+        """The stimulus that the listener chose, if this interaction is stored."""
+        if self._game is None or interaction.index >= len(self._game.chosen):
+            return None
+        return int(self._game.chosen[interaction.index])
 
 
 class _EndOfRecord(Exception):
@@ -56,6 +85,11 @@ class _Playback:
 
     def show(self, phase: PhaseName, stimuli: Integers, words: Integers) -> None:
         """It is stored already."""
+
+    def settle(self, interaction: Interaction) -> int:
+        if (chosen := self._stored.chosen(interaction)) is None:
+            raise _EndOfRecord
+        return chosen
 
     def finish(self, phase: PhaseName) -> None:
         """It is stored already."""
@@ -95,14 +129,22 @@ class Replay:
         taught = words = np.empty(0, np.intp)
         for record in phases:
             if record.phase == TRAINING:
-                taught, words = record.stimuli, record.words
+                taught, words = record.stimuli.astype(np.intp), record.words.astype(np.intp)
         lessons = [
-            Lesson(place, self._stimuli(id_), chain.labels, taught, words, seat)
+            Lesson(
+                place,
+                self._stimuli(id_),
+                chain.labels,
+                taught,
+                words,
+                seat,
+                condition.design.growth(run.conditions[id_].wording is not None),
+            )
             for seat, id_ in enumerate(condition.seated(generation))
         ]
-        playback = _Playback(StoredAnswers(phases))
+        playback = _Playback(StoredAnswers(phases, run.games(chain, generation, generation).get(generation)))
         with suppress(_EndOfRecord):
-            run_phases_now(Generation(condition.design, lessons, playback))
+            run_phases_now(Generation(condition.design, lessons, playback, run.need(condition)))
         return playback.asked
 
     def _read_stimuli(self, id_: int) -> Stimuli:

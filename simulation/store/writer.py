@@ -16,6 +16,7 @@ import structlog
 from numpy.typing import ArrayLike
 
 from agents import Choice
+from simulation.experiment.generation import Interaction
 from simulation.store.migrations import back_up, migrate
 from simulation.store.opening import pending_rows
 from simulation.store.schema import (
@@ -113,6 +114,11 @@ class Writer:
         version = None if choice.model_version is None else str(choice.model_version)
         details = (_by_label(choice.log_probs), version, _by_label(choice.probabilities))
         self.put("answers", (*trial, stimulus, word, *details, seat))
+
+    def put_interactions(self, chain: int, generation: int, interactions: Sequence[Interaction]) -> None:
+        """Put consecutive interactions as one row."""
+        columns = zip(*((e.target, e.word, e.candidates, e.chosen) for e in interactions), strict=True)
+        self.put("interactions", (chain, generation, interactions[0].index, *map(pack, columns)))
 
     async def durable(self) -> None:
         """Return once everything put so far is on disk."""

@@ -14,10 +14,10 @@ from domains import BUILT_IN_DOMAINS, Domain, InputError, TableDomain
 from domains.errors import unknown
 from domains.sheets import read_text
 from simulation.study.blame import blaming
-from simulation.study.conditions import check_interface
 from simulation.study.objects import Scoring, Study, Sweep
 from simulation.study.plugins import load_class
 from simulation.study.settings import build, checked_arguments, convert, naming_table, parameters
+from simulation.study.sweeps import check_interface
 from simulation.study.values import SECRET
 
 T = TypeVar("T")

@@ -4,10 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import cycle, islice
 
-from attrs import evolve
-
 from agents.local.encoding.encoder import EncodedPrompt, PromptEncoder
-from agents.trials import Failure, Lesson, Trial, Turn, Utterance, letters
+from agents.trials import Lesson, Trial, Turn, after_whole_game
 from domains import Stimuli, Stimulus
 
 
@@ -35,16 +33,7 @@ class PromptLengths:
         answer = max(labels, key=lambda label: self._length(longest, one_example, [Turn(longest, label)]))
         examples = tuple(Turn(stimulus, word) for stimulus in islice(cycle(stimuli), len(lesson.taught)))
         remembered = tuple(Turn(stimulus, answer) for stimulus in islice(cycle(stimuli), 1, 1 + history))
-        # A game may draw the same target in every interaction.
-        played = (Turn(longest, word),) * growth.interactions
-        trials = [Trial(longest, labels, examples + played, remembered)]
-        if growth.shows_failures:
-            failures = tuple(Failure(turn, after=len(examples)) for turn in played)
-            trials.append(Trial(longest, labels, examples, remembered, failures=failures))
-        yield from trials
-        if count := growth.lettered_candidates:
-            utterance = Utterance(word, (longest,) * count)
-            yield from (evolve(t, labels=letters(count), history=(), utterance=utterance) for t in trials)
+        yield from after_whole_game(Trial(longest, labels, examples, remembered), growth, Turn(longest, word))
 
     def _rank(self, stimuli: Stimuli, with_examples: bool) -> list[Stimulus]:
         def length(stimulus: Stimulus) -> int:

@@ -103,7 +103,10 @@ def _game(lesson):
             requests.append(
                 [lesson.trial("comprehension", 3 * turn + i, c) for i, c in enumerate(candidates)]
             )
-        lesson = (lesson.with_failure if turn % 3 == 1 else lesson.with_example)(candidates[0], turn % 2)
+        if turn % 3 == 1:
+            lesson = lesson.with_failure(candidates[0], turn % 2)
+        else:
+            lesson = lesson.with_examples([*lesson.taught, candidates[0]], [*lesson.words, turn % 2])
     return requests, lesson
 
 

@@ -1,0 +1,54 @@
+"""From a study to its procedure and conditions, with the checks that need no agent and no store."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from domains import InputError
+from domains.errors import listed, unknown
+from simulation.experiment.procedure import Procedure, procedure_of
+from simulation.experiment.starts import InheritedStart
+from simulation.store import StoredRun
+from simulation.study.conditions import Condition
+from simulation.study.objects import Chains, Study
+from simulation.study.sweeps import conditions_of
+
+
+def expand(study: Study, only: Sequence[str]) -> tuple[Procedure, list[Condition]]:
+    """`only` picks some of the study's agents by name."""
+    chains, inherited = study.chains, None
+    if chains and isinstance(chains.start, str | Path) and Path(chains.start).is_dir():
+        inherited = _final_systems(chains, Path(chains.start), study.domain.geometry.ids)
+    procedure = procedure_of(study, inherited)
+    conditions = conditions_of(study, only)
+    procedure.check_size(conditions)
+    for member in (member for condition in conditions for member in condition.members):
+        if study.budget.max_cost is not None and member.agent.paid and member.prices is None:
+            raise InputError(f"budget.max_cost needs prices for the agent {member.name!r}.")
+        if study.scoring.systems == "probabilities" and not member.agent.has_probabilities:
+            raise InputError(
+                f'The agent {member.name!r} gives no probabilities, so scoring.systems must be "drawn".'
+            )
+    return procedure, conditions
+
+
+def _final_systems(chains: Chains, folder: Path, ids: tuple[str, ...]) -> InheritedStart:
+    """Where the finished chains of one agent in another run ended."""
+    run = StoredRun.open(folder)
+    if run.geometry.ids != ids:
+        raise InputError(f"chains.start: the run in {folder} has other stimuli than this study's domain.")
+    names = list(dict.fromkeys(run.conditions[chain.condition].name for chain in run.chains))
+    if chains.start_system is None and len(names) > 1:
+        raise InputError(f"chains.start has several agents. Set start_system to one of: {listed(names)}.")
+    name = chains.start_system or names[0]
+    if name not in names:
+        raise unknown("chains.start_system", name, names)
+    ends = {
+        (chain.size, chain.replicate): (chain.labels, run.progress[chain.id].systems[-1].astype(int))
+        for chain in run.chains
+        if run.conditions[chain.condition].name == name and run.is_finished(chain)
+    }
+    if not ends:
+        raise InputError(
+            f"chains.start: no chain of {name!r} in {folder} has finished. Finish that run first."
+        )
+    return InheritedStart(len(ids), tuple(chains.labels) if chains.labels else None, ends)
