@@ -133,9 +133,7 @@ def game():
         seconds, memory, _ = in_new_process(baseline_chains, 30, interactions)
         # An interaction stores its target, word, 4 candidates and choice, and 5 trials' stimuli and words.
         rows = 30 * 13 * interactions * (7 + 10) * 2 / 2**20
-        print(
-            f"30 chains with {interactions}: {seconds:.0f} s, {1024 * memory:.0f} MB, rows {rows:.0f} MB"
-        )
+        print(f"30 chains with {interactions}: {seconds:.0f} s, {1024 * memory:.0f} MB, rows {rows:.0f} MB")
 
 
 class Busy(Agent):

@@ -29,7 +29,15 @@ def test_the_quick_start_runs_with_no_data(cli, tmp_path):
     assert list(table.columns) == [
         *("agent", "vocabulary_size", "replicate", "generation", "words_used", "complexity", "accuracy"),
         *("efficiency_loss", "beta", "ib_alignment", "gnid", "nearest_wcs", "convexity", "collapsed"),
-        *("transmission_error", "comprehension", "comprehension_chance", "consistency", "carried"),
+        *(
+            "transmission_error",
+            "comprehension",
+            "comprehension_chance",
+            "consistency",
+            "success",
+            "learner",
+            "carried",
+        ),
         *("need", "sigma", "fit", "systems"),
     ]
     assert "<html" in (folder / "report.html").read_text()
