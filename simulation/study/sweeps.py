@@ -121,7 +121,9 @@ class _Expander:
                     design=Design(),
                     show=show,
                     stimuli=self._present(show, general.transform),
-                    code=None if is_built_in(type(general)) else self._digest(type(general), *_code_given_to(general)),
+                    code=None
+                    if is_built_in(type(general))
+                    else self._digest(type(general), *_code_given_to(general)),
                     unavailable=unavailable,
                 )
                 for match in matches or [{}]
