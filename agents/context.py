@@ -21,6 +21,7 @@ class Preflight:
     their words differ in length. `history` is the most turns that a trial will hold.
     `recorded` is what `prepare` returned when the run began, and what was `record`ed since.
     When `planning`, a check that needs a missing key or the network is listed in `unchecked`, not raised.
+    With `waits_for_quota`, the user wants an agent to sleep until a spent quota renews, and not to stop.
     """
 
     stimuli: Stimuli
@@ -29,6 +30,7 @@ class Preflight:
     recorded: Mapping[str, Any] = Factory(dict)
     planning: bool = False
     unchecked: list[str] = Factory(list)
+    waits_for_quota: bool = False
 
 
 @frozen
@@ -76,11 +78,14 @@ class Context(Protocol):
     async def begin_call(self, trial: Trial | None, expected: Usage) -> int:
         """Book one paid attempt durably, just before it is sent, and return its number.
 
-        Raises `AgentStopped` if the budget does not allow it, or if the run is stopping.
+        `expected` must be the most that the call can be billed for: the budget reserves that, and waits for
+        other calls if need be. Raises `AgentStopped` if it can never fit, or if the run is stopping.
         """
 
     def end_call(self, call: int, outcome: str, usage: Usage | None = None) -> None:
         """Close a booked attempt as `ok`, or with a short name for what went wrong.
+
+        Without a `usage`, the reservation counts as its bill.
 
         A stopping run waits for open calls, then cancels. So await nothing between this and
         returning the `Choice`, or a paid answer can be lost.

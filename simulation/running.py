@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from agents.keys import hiding_keys_in_errors
 from domains import InputError
 from simulation.analysis.results import TABLES, Results
 from simulation.analysis.scorer import Scorer
@@ -28,17 +29,19 @@ def run(
     progress: bool = True,
     report: bool = True,
     accept_code_change: bool = False,
+    wait: bool = False,
 ) -> Results:
     """Run or resume a study, or a study file, into `output` (by default `runs/out/<name>`).
 
     `agents` picks some by name, and `cluster` is a Ray address or "local". Bad input raises `InputError`.
     `accept_code_change` lets an agent of your own go on although its code has been edited.
+    With `wait`, a hosted agent sleeps through a spent daily quota rather than stop.
     After a budget, a quota or a chain stops it early, the results have `finished` false.
     It works inside a running event loop too, such as a notebook's.
     """
-    options = LaunchOptions(output, agents, cluster, progress, accept_code_change)
+    options = LaunchOptions(output, agents, cluster, progress, accept_code_change, wait)
     launch, bound = _launch(study, options, report)
-    with launch, bound:
+    with hiding_keys_in_errors(), launch, bound:
         block_on(launch.run(), launch)
         return _finish(launch, bound, report)
 
@@ -52,11 +55,12 @@ async def run_async(
     progress: bool = True,
     report: bool = True,
     accept_code_change: bool = False,
+    wait: bool = False,
 ) -> Results:
     """As `run`, on the caller's event loop. Cancelling it saves what was answered."""
-    options = LaunchOptions(output, agents, cluster, progress, accept_code_change)
+    options = LaunchOptions(output, agents, cluster, progress, accept_code_change, wait)
     launch, bound = await asyncio.to_thread(_launch, study, options, report)
-    with launch, bound:
+    with hiding_keys_in_errors(), launch, bound:
         task = asyncio.create_task(launch.run())
         try:
             await asyncio.shield(task)
@@ -83,6 +87,7 @@ def merge(
     return _write_outputs(folder, report)
 
 
+@hiding_keys_in_errors()
 def _launch(
     source: Study | str | Path, options: LaunchOptions, report: bool
 ) -> tuple[Launch, BackgroundBound]:

@@ -16,7 +16,6 @@ class Dialect:
     decoding: str
     fields: Callable[[Sequence[str]], dict[str, Any]]
     decode: Callable[[str], object] = str
-    length_field: str = "max_completion_tokens"
 
 
 def _schema(labels: Sequence[str]) -> dict[str, Any]:
@@ -52,5 +51,5 @@ def _grammar(labels: Sequence[str]) -> dict[str, Any]:
 DIALECTS = {
     "openai": Dialect("constrained decoding by a JSON schema", _schema, _label_in_object),
     "vllm": Dialect("constrained decoding by vLLM's choice list", _choice),
-    "llama.cpp": Dialect("constrained decoding by a llama.cpp grammar", _grammar, length_field="max_tokens"),
+    "llama.cpp": Dialect("constrained decoding by a llama.cpp grammar", _grammar),
 }

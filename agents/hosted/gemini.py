@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, get_args
 from attrs import define, field
 from attrs.validators import ge, in_, optional
 
-from agents.context import Preflight, Usage
-from agents.hosted.base import LIMIT, TEMPERATURE, TOP_P, HostedAgent
-from agents.hosted.exchange import AttemptResult, LabelRequest, NextStep, Reply, Send, from_json
-from agents.hosted.keys import Key, is_under
+from agents.context import Preflight
+from agents.hosted.base import LIMIT, POSITIVE, TEMPERATURE, TOP_P, HostedAgent
+from agents.hosted.bills import count_tiles
+from agents.hosted.credentials import Key, is_under
+from agents.hosted.exchange import NOT_BILLED, AttemptResult, LabelRequest, NextStep, Send, from_json
+from agents.hosted.gemini_format import read_reply, to_contents
+from agents.hosted.service import Service
 from agents.interface import StatedIdentity
-from agents.prompts import Part
 from domains import Description, InputError
 
 if TYPE_CHECKING:
-    import httpx
     from google import genai
 
 Level: TypeAlias = Literal["minimal", "low", "medium", "high", "xhigh"]
@@ -26,8 +27,16 @@ Resolution: TypeAlias = Literal["low", "medium", "high"]
 
 # The settings that are sent only if they are set. The paper reports none of them for Gemini.
 OPTIONAL_FIELDS = ("temperature", "top_p", "thinking_level", "thinking_budget", "media_resolution")
-# Every other finish reason is one of Google's filters, of which there are ever more.
-PROBLEMS = {"STOP": None, "MAX_TOKENS": "cut", "CONTINUATION": "cut"}
+# A reply is capped at this by default or, if the model has a thinking budget, at that plus a margin.
+DEFAULT_OUTPUT_CAP = 8192
+THINKING_MARGIN = 1024
+LARGEST_OUTPUT_CAP = 65536
+ADVICE = {
+    r"(?i)temperature|top_?p": "This model may take no sampling settings: remove `temperature` and `top_p`.",
+    r"(?i)thinking": "Change or remove `thinking_level` or `thinking_budget`.",
+    r"(?i)x\.enum|response_?mime": 'Try enum_form = "json".',
+    r"(?i)max_?output_?tokens": "Change `max_tokens`.",
+}
 
 
 @define(slots=False, eq=False)
@@ -35,6 +44,7 @@ class GeminiAgent(HostedAgent):
     """A Gemini model, held to the labels by an enum schema.
 
     Sampling and thinking fields are sent only if set, since each model refuses or ignores different ones.
+    `max_tokens` caps each reply, thinking included.
     With `vertexai`, it uses the key in `api_key_env` or else Google's application default credentials.
     """
 
@@ -47,6 +57,8 @@ class GeminiAgent(HostedAgent):
         default=None, kw_only=True, validator=optional(in_(get_args(Resolution)))
     )
     enum_form: Literal["text", "json"] = field(default="text", kw_only=True, validator=in_(("text", "json")))
+    max_tokens: int | None = field(default=None, kw_only=True, validator=optional(ge(1)))
+    max_request_mb: float = field(default=100.0, kw_only=True, validator=POSITIVE)
     api_version: str | None = field(default=None, kw_only=True)
     vertexai: bool = field(default=False, kw_only=True)
     project: str | None = field(default=None, kw_only=True)
@@ -55,9 +67,10 @@ class GeminiAgent(HostedAgent):
     stated_identity: ClassVar[StatedIdentity] = StatedIdentity(
         "gemini", ("model", "send_seed", "enum_form", *OPTIONAL_FIELDS)
     )
+    # A reply that `max_tokens` cuts is never accepted, so raising it changes no stored answer.
     free_settings: ClassVar[tuple[str, ...]] = (
         *HostedAgent.free_settings,
-        *("api_version", "vertexai", "project", "location"),
+        *("max_tokens", "api_version", "vertexai", "project", "location"),
     )
     provider_domain: ClassVar[str] = "googleapis.com"
     provider_keys: ClassVar[tuple[str, ...]] = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
@@ -68,6 +81,8 @@ class GeminiAgent(HostedAgent):
             raise InputError("Set thinking_level or thinking_budget: Gemini refuses the two together.")
         if (self.project or self.location) and not self.vertexai:
             raise InputError("project and location belong to Vertex AI. Set vertexai = true, or remove them.")
+        if "?" in (self.base_url or ""):
+            raise InputError("Gemini's base_url takes no query. The version goes in api_version.")
         if self._uses_account and not self.is_at_provider:
             raise InputError(
                 "Your Google credentials go to no base_url outside googleapis.com. "
@@ -90,6 +105,22 @@ class GeminiAgent(HostedAgent):
     @property
     def tokens_per_picture(self) -> int:
         return 280 if self.media_resolution == "low" else super().tokens_per_picture
+
+    @property
+    def output_cap(self) -> int:
+        if self.max_tokens is not None:
+            return self.max_tokens
+        if self.thinking_budget is None or self.thinking_budget < 0:
+            return DEFAULT_OUTPUT_CAP
+        return min(self.thinking_budget + THINKING_MARGIN, LARGEST_OUTPUT_CAP)
+
+    @property
+    def advice(self) -> Mapping[str, str]:
+        return ADVICE
+
+    def most_picture_tokens(self, width: int, height: int) -> int:
+        # Recent models bill a fixed number. Earlier ones bill by tiles, which are at least 256 pixels wide.
+        return max(2240, 258 * count_tiles(width, height, 256))
 
     def describe(self) -> Description:
         departures = [
@@ -137,7 +168,8 @@ class GeminiAgent(HostedAgent):
             raise InputError("Vertex AI needs a Google Cloud project: set `project`.")
         return {"credentials": credentials, "project": project, "location": self.location or "global"}
 
-    async def _open_sdk(self, client: "httpx.AsyncClient", key: Key) -> "genai.Client":
+    async def _open_sdk(self, service: Service) -> "genai.Client":
+        import httpx
         from google import genai
 
         options = genai.types.HttpOptions(
@@ -147,18 +179,19 @@ class GeminiAgent(HostedAgent):
             timeout=max(round(self.timeout * 1000), 1),
             # The SDK's retries would pass neither the limiter's queue nor the budget.
             retry_options=genai.types.HttpRetryOptions(attempts=1),
-            httpx_async_client=client,
+            httpx_async_client=service.client,
+            # This is never used. Without it the SDK would make its own, which fails on some proxy settings.
+            httpx_client=httpx.Client(transport=httpx.BaseTransport()),
         )
         # Given no key, the SDK would send the one in the environment to whatever address it has.
-        by_key = {"api_key": key.value or "none", "project": self.project, "location": self.location}
+        key = service.settings.key.value or "none"
+        by_key = {"api_key": key, "project": self.project, "location": self.location}
         access = await self._account() if self._uses_account else by_key
         return genai.Client(vertexai=self.vertexai, http_options=options, **access)
 
     @asynccontextmanager
-    async def connect(self, client: "httpx.AsyncClient", key: Key) -> AsyncIterator[Send]:
+    async def connect(self, service: Service) -> AsyncIterator[Send]:
         from google.auth.exceptions import GoogleAuthError, TransportError
-
-        from agents.hosted.transport import exchange
 
         async def post(request: LabelRequest) -> str:
             response = await sdk.aio.models.generate_content(
@@ -169,15 +202,17 @@ class GeminiAgent(HostedAgent):
         async def send(request: LabelRequest) -> AttemptResult:
             decode = from_json if self.enum_form == "json" else str
             try:
-                return await exchange(
-                    post(request), lambda body: _read(body).to_result(request.labels, decode)
+                return await service.exchange(
+                    post(request),
+                    lambda body: read_reply(body, self.output_cap).to_result(request.labels, decode),
                 )
             except GoogleAuthError as error:
                 is_passing = isinstance(error, TransportError) or error.retryable
-                action = NextStep.BACK_OFF if is_passing else NextStep.REFUSE
-                return AttemptResult(action, "credentials", f"Google's credentials failed: {error}", Usage())
+                next_step = NextStep.BACK_OFF if is_passing else NextStep.REFUSE
+                text = service.settings.key.hide(f"Google's credentials failed: {error}")
+                return AttemptResult(next_step, "credentials", text, NOT_BILLED)
 
-        with await self._open_sdk(client, key) as sdk:
+        with await self._open_sdk(service) as sdk:
             yield send
 
     def _call_arguments(self, request: LabelRequest) -> dict[str, Any]:
@@ -186,6 +221,7 @@ class GeminiAgent(HostedAgent):
             "temperature": self.temperature,
             "top_p": self.top_p,
             "seed": request.seed,
+            "max_output_tokens": self.output_cap,
             "media_resolution": self.media_resolution and f"MEDIA_RESOLUTION_{self.media_resolution.upper()}",
             # Either of these could make a second call that nobody booked.
             "automatic_continuation": False,
@@ -203,32 +239,4 @@ class GeminiAgent(HostedAgent):
             config["thinking_config"] = {"thinking_level": self.thinking_level.upper()}
         elif self.thinking_budget is not None:
             config["thinking_config"] = {"thinking_budget": self.thinking_budget}
-        contents = [
-            {"role": "user" if message.role == "user" else "model", "parts": list(map(_part, message.parts))}
-            for message in request.messages
-        ]
-        return {"contents": contents, "config": config}
-
-
-def _part(part: Part) -> dict[str, Any]:
-    if isinstance(part, str):
-        return {"text": part}
-    return {"inline_data": {"data": part.data, "mime_type": part.mime_type}}
-
-
-def _read(body: Any) -> Reply:
-    candidate = (body.get("candidates") or [{}])[0]
-    parts = (candidate.get("content") or {}).get("parts") or []
-    text = "".join(part.get("text") or "" for part in parts if not part.get("thought"))
-    block = (body.get("promptFeedback") or {}).get("blockReason")
-    ending = block or candidate.get("finishReason")
-    counts = body.get("usageMetadata") or {}
-    kinds = ("prompt", "candidates", "thoughts", "cachedContent")
-    usage = Usage(*(int(counts.get(f"{kind}TokenCount") or 0) for kind in kinds))
-    return Reply(
-        text=text,
-        ending=str(ending),
-        problem=PROBLEMS.get(ending, "blocked") if ending else "cut" if text else "empty",
-        usage=usage if usage.input else None,
-        version=body.get("modelVersion"),
-    )
+        return {"contents": to_contents(request.messages), "config": config}

@@ -29,6 +29,7 @@ class Limiter:
     `admit` is a queue that spaces calls evenly, in order of arrival. Only the first in line holds a timer.
     An admitted call then waits for the disk, and perhaps for a connection, which can bunch calls up.
     So `depart` checks again just before sending, and lets at most a second's allowance out in any second.
+    While `one_at_a_time` is set, as it is during an outage, a single call is in flight.
     """
 
     def __init__(self) -> None:
@@ -38,6 +39,7 @@ class Limiter:
         self._call_ended = asyncio.Event()
         self._in_flight = self._largest = 0
         self._due = self._paused_until = -math.inf
+        self.one_at_a_time = False
 
     def add_limits(
         self, requests_per_minute: float | None, tokens_per_minute: float | None, concurrency: int
@@ -61,7 +63,7 @@ class Limiter:
         """Hold a place in flight. `count_tokens` is called only when this call's turn comes."""
         ready = time.monotonic()
         async with self._queue:
-            while self._in_flight >= self._concurrency:
+            while self._in_flight >= (1 if self.one_at_a_time else self._concurrency):
                 self._call_ended.clear()
                 await self._call_ended.wait()
                 ready = time.monotonic()

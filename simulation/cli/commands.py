@@ -42,6 +42,7 @@ def run(
     accept_code_change: Annotated[
         bool, Option("--accept-code-change", help="Go on although an agent's code has been edited.")
     ] = False,
+    wait: Annotated[bool, Option("--wait", help="Sleep through a spent daily quota, and go on.")] = False,
 ) -> None:
     """Run a study, or resume it."""
     from simulation.cli import terminal
@@ -55,6 +56,7 @@ def run(
             cluster=cluster,
             report=report,
             accept_code_change=accept_code_change,
+            wait=wait,
         )
     except KeyboardInterrupt:
         terminal.say("Interrupted. What was answered is saved, and the same command goes on.", error=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 from attrs import Factory, define
 
 from agents import AgentStopped, ChainStopped
+from agents.keys import hide_keys, hiding_keys_in_errors
 from domains import InputError, MissingData
 from domains.errors import listed
 from simulation.analysis.scorer import Scorer
@@ -30,6 +31,7 @@ class Plan:
     notes: list[str] = Factory(list)
 
 
+@hiding_keys_in_errors()
 def plan(study: Study | str | Path, *, agents: Sequence[str] = (), probe: bool = False) -> Plan:
     """Check a study and forecast it. With `probe`, each agent also answers one real trial, stored nowhere."""
     study = as_study(study)
@@ -61,6 +63,7 @@ def plan(study: Study | str | Path, *, agents: Sequence[str] = (), probe: bool =
         )
     result.notes += dict.fromkeys(note for each in conditions for note in _design_notes(each, procedure))
     result.notes += _budget_notes(study.budget, [load for load in loads if load.member.agent.paid])
+    result.notes = hide_keys(result.notes)
     return result
 
 

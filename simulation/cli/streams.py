@@ -1,10 +1,20 @@
-"""Standard output and error that no command fails by, though a pipe or the terminal has closed."""
+"""Standard output and error that no command fails by, though a pipe or the terminal has closed.
+
+They also show no key, whoever writes to them.
+"""
 
 import io
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO, cast
+
+
+def _without_keys(text: str) -> str:
+    # Until a command has imported the agents, no key has been read, and `--help` should stay quick.
+    keys = sys.modules.get("agents.keys")
+    return keys.hide_keys(text) if keys else text
 
 
 class _ForgivingStream:
@@ -16,7 +26,7 @@ class _ForgivingStream:
 
     def write(self, text: str) -> int:
         with self._discarding_on_failure():
-            self._stream.write(text)
+            self._stream.write(_without_keys(text))
         return len(text)
 
     def flush(self) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Any, TypeVar
 
-from attrs import Factory, define, evolve
+from attrs import Factory, astuple, define, evolve
 
 from agents import AgentStopped, Trial, Usage
 from agents.randomness import code_of
@@ -14,6 +14,7 @@ from simulation.runtime.agenda import Member
 from simulation.runtime.budget import Ledger
 from simulation.runtime.stopping import ConditionState
 from simulation.store import CallRecord, Writer
+from simulation.store.records import MOST_STORED_TOKENS, NOT_SENT
 from simulation.study.values import to_json_value
 
 T = TypeVar("T")
@@ -58,8 +59,12 @@ class RunContext:
     async def begin_call(self, trial: Trial | None, expected: Usage) -> int:
         if self.state.is_stopping:
             raise AgentStopped("The run is stopping.")
+        number = await self.ledger.reserve(self._cost(expected))
+        if self.state.is_stopping:  # it may have waited for a long time
+            self.ledger.settle(number, 0.0, was_sent=False)
+            raise AgentStopped("The run is stopping.")
         call = CallRecord(
-            id=self.ledger.book(self._cost(expected)),
+            id=number,
             condition=self.member.record.id,
             time=time.time(),
             outcome="open",
@@ -75,15 +80,17 @@ class RunContext:
         try:
             await self.writer.durable()
         except BaseException:
-            self.end_call(call.id, "not-sent", Usage())
+            self.end_call(call.id, NOT_SENT, Usage())
             raise
         return call.id
 
     def end_call(self, call: int, outcome: str, usage: Usage | None = None) -> None:
         booked = self.open_calls.pop(call)
+        if usage and not all(0 <= count <= MOST_STORED_TOKENS for count in astuple(usage)):
+            usage = None  # no real bill, so the reservation stands
         closed = evolve(booked, outcome=outcome, is_estimated=usage is None, usage=usage or booked.usage)
-        self.ledger.settle(self._cost(booked.usage), self._cost(closed.usage))
         self.writer.put("calls", closed.row)
+        self.ledger.settle(call, self._cost(closed.usage), was_sent=outcome != NOT_SENT)
 
     def _cost(self, usage: Usage) -> float:
         prices = self.member.record.prices

@@ -35,6 +35,7 @@ class LaunchOptions:
     cluster: str | None
     progress: bool
     accept_code_change: bool
+    wait: bool = False
 
 
 class Launch(ExitStack):
@@ -44,6 +45,7 @@ class Launch(ExitStack):
         super().__init__()
         self.folder, self.state = folder, LaunchState()
         self._study, self._scoring = study, scoring
+        self._waits_for_quota = options.wait
         self._display = ProgressDisplay(options.progress)
         self._scheduler: Scheduler | None = None
         self._stand_in: Callable[[Agent, Preflight, int], Agent] | None = None
@@ -125,6 +127,7 @@ class Launch(ExitStack):
         for member in assignment.members:
             agent, record = member.condition.agent, member.record
             preflight = preflight_of(member.condition, self._procedure, recorded=record.facts | record.notes)
+            preflight.waits_for_quota = self._waits_for_quota
             member.record = self._check.compare_facts(record, await prepare(member.condition, preflight))
             if self._stand_in and agent.suits_cluster:
                 preflight.recorded = member.record.facts | record.notes
@@ -136,7 +139,7 @@ class Launch(ExitStack):
         """Commit this launch's records as one, and start the writer."""
         stored, study = self._stored, self._study
         records = {member.record.id: member.record for each in self._agenda for member in each.members}
-        ledger = Ledger.of(study.budget, stored, records)
+        ledger = Ledger.of(study, stored, records)
         writer = Writer(self.folder, self.state.fail)
         register(writer, stored, study, self._procedure, self._agenda, self._scoring, self.folder)
         unanswered = [

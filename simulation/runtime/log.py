@@ -14,6 +14,8 @@ from typing import Any
 import structlog
 from attrs import Factory, define
 
+from agents.keys import hide_keys
+
 ECHO_EVERY_SECONDS = 60
 
 
@@ -24,12 +26,13 @@ class _Destination:
     _echoed: dict[str, float] = Factory(dict)
 
     def write(self, level: str, event: dict[str, Any]) -> None:
+        event = hide_keys(json.loads(json.dumps(event, default=str)))
         # A log that cannot be written must not be what stops a run.
         with suppress(OSError):
             if self.path:
                 head = {"time": datetime.now(UTC).isoformat(timespec="milliseconds"), "level": level}
                 with self.path.open("a", encoding="utf-8") as file:
-                    file.write(json.dumps(head | event, default=str) + "\n")
+                    file.write(json.dumps(head | event) + "\n")
             if self.echo and level == "warning":
                 self._echo(**event)
 

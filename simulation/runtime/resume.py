@@ -11,6 +11,7 @@ from typing import Any
 from attrs import asdict, evolve
 
 from agents.arguments import keyword_arguments
+from agents.keys import comparable
 from domains import Domain, InputError, Transform
 from simulation.experiment.procedure import Procedure
 from simulation.experiment.starts import FROM_ANOTHER_RUN
@@ -26,7 +27,7 @@ def _differences(old: Any, new: Any, name: str = "") -> Iterator[str]:
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         for key in {**old, **new}:
             yield from _differences(old.get(key), new.get(key), f"{name}.{key}" if name else key)
-    elif old != new:
+    elif comparable(old) != comparable(new):
         yield f"  {name.removeprefix('settings.')}: {old!r} -> {new!r}"
 
 
@@ -45,7 +46,7 @@ def _recognition_key(base: str, swept: Mapping[str, Any]) -> tuple[str, frozense
         if isinstance(value, str) and value.startswith("{"):
             with suppress(ValueError):
                 values[key] = json.dumps(json.loads(value), sort_keys=True)
-    return base, frozenset(values.items())
+    return base, frozenset(comparable(values).items())
 
 
 class ResumeCheck:

@@ -21,6 +21,8 @@ from domains.stimuli import Floats
 from simulation.experiment.procedure import ends_on_collapse
 from simulation.store.opening import copy_into_memory
 from simulation.store.records import (
+    MOST_STORED_TOKENS,
+    NOT_SENT,
     AnswerDetails,
     ChainRecord,
     ConditionRecord,
@@ -215,13 +217,21 @@ class StoredRun:
             )
         }
 
+    @property
+    def last_call_number(self) -> int:
+        return self.db.execute("SELECT coalesce(max(id), 0) FROM calls").fetchone()[0]
+
     def spending(self) -> Iterator[tuple[ConditionRecord, dict[str, int], Usage]]:
         """Each paid condition, with its count of calls by outcome and its total usage."""
         outcomes: defaultdict[int, dict[str, int]] = defaultdict(dict)
-        for id_, outcome, count in self.db.execute(
-            "SELECT condition, outcome, count(*) FROM calls GROUP BY 1, 2"
-        ):
+        query = "SELECT condition, outcome, count(*) FROM calls WHERE outcome != ? GROUP BY 1, 2"
+        for id_, outcome, count in self.db.execute(query, [NOT_SENT]):
             outcomes[id_][outcome] = count
-        query = "SELECT condition, sum(input), sum(output), sum(thinking), sum(cached) FROM calls GROUP BY 1"
+        # Format 1 stored whatever count a server gave. An impossible one counts as the largest of the others.
+        sums = []
+        for column in ("input", "output", "thinking", "cached"):
+            sound = f"CASE WHEN {column} BETWEEN 0 AND {MOST_STORED_TOKENS} THEN {column} END"
+            sums.append(f"coalesce(sum({sound}) + (count(*) - count({sound})) * max({sound}), 0)")
+        query = f"SELECT condition, {', '.join(sums)} FROM calls GROUP BY 1"
         for id_, *tokens in self.db.execute(query).fetchall():
             yield self.conditions[id_], outcomes[id_], Usage(*tokens)

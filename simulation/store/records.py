@@ -6,14 +6,20 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from attrs import Factory, asdict, frozen
+from attrs import Factory, asdict, evolve, frozen
 from numpy.typing import NDArray
 
 from agents import Prices, SlidingWindow, Usage, Wording
+from agents.keys import hide_keys, hide_keys_comparably, hide_keys_in_name, remember_keys_in
 from domains import Description
 from domains.stimuli import Integers
 from simulation.store.schema import to_json
 from simulation.study.design import Design
+
+# The outcome of a call that was booked and then given back. It counts neither as a call nor as a cost.
+NOT_SENT = "not-sent"
+# A larger count for one call is a server's fault, and sums of such counts would overflow.
+MOST_STORED_TOKENS = 10**10
 
 
 def read_description(stored: Mapping[str, Any]) -> Description:
@@ -100,9 +106,29 @@ class ConditionRecord:
             "member_of": self.member_of,
         }
 
+    def without_keys(self) -> Self:
+        """This record as it may be stored or shown. Its wording stays, to rebuild prompts from."""
+        remember_keys_in(self.free)
+        settings, facts = hide_keys_comparably((self.identity.get("settings", {}), self.facts))
+        description = description_as_json(self.description)
+        notes, free, tags, description, caveat, stopped = hide_keys(
+            (self.notes, self.free, self.tags, description, self.caveat, self.stopped)
+        )
+        return evolve(
+            self,
+            identity=self.identity | {"settings": settings},
+            facts=facts,
+            notes=notes,
+            free=free,
+            tags=tags,
+            description=read_description(description),
+            caveat=caveat,
+            stopped=stopped,
+        )
+
     @property
     def row(self) -> tuple[Any, ...]:
-        return self.id, to_json(self.as_json())
+        return self.id, to_json(self.without_keys().as_json())
 
     @classmethod
     def from_row(cls, row: tuple[Any, ...]) -> Self:
@@ -114,7 +140,8 @@ class ConditionRecord:
             "learners": tuple(stored["learners"]),
             "partners": tuple(stored["partners"]),
         }
-        return cls(**stored | typed)
+        # An earlier release may have stored a key.
+        return cls(**stored | typed).without_keys()
 
 
 @frozen(kw_only=True)
@@ -142,7 +169,7 @@ class ChainRecord:
     @property
     def row(self) -> tuple[Any, ...]:
         head = (self.id, self.condition, self.replicate, to_json(self.words))
-        return *head, self.generations, self.stopped, self.size, self.trials
+        return *head, self.generations, self.stopped and hide_keys(self.stopped), self.size, self.trials
 
     @classmethod
     def from_row(cls, row: tuple[Any, ...]) -> Self:
@@ -155,7 +182,7 @@ class ChainRecord:
             words=tuple(json.loads(words)),
             generations=generations,
             trials=trials,
-            stopped=stopped,
+            stopped=stopped and hide_keys(stopped),
         )
 
 
@@ -178,7 +205,8 @@ class CallRecord:
     def row(self) -> tuple[Any, ...]:
         trial = (self.chain, self.generation, self.phase, self.position)
         tokens = (self.usage.input, self.usage.output, self.usage.thinking, self.usage.cached)
-        return self.id, self.condition, *trial, self.time, self.outcome, self.is_estimated, *tokens
+        outcome = hide_keys_in_name(self.outcome)
+        return self.id, self.condition, *trial, self.time, outcome, self.is_estimated, *tokens
 
 
 @frozen(eq=False)

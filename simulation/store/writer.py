@@ -16,6 +16,7 @@ import structlog
 from numpy.typing import ArrayLike
 
 from agents import Choice
+from agents.keys import hide_keys_in_name
 from simulation.experiment.generation import Interaction
 from simulation.store.migrations import back_up, migrate
 from simulation.store.opening import pending_rows
@@ -111,7 +112,7 @@ class Writer:
         self, trial: tuple[int, int, int, int], seat: int, stimulus: int, word: int, choice: Choice
     ) -> None:
         """`trial` is the chain's id, the generation, the phase's code and the position."""
-        version = None if choice.model_version is None else str(choice.model_version)
+        version = None if choice.model_version is None else hide_keys_in_name(str(choice.model_version))
         details = (_by_label(choice.log_probs), version, _by_label(choice.probabilities))
         self.put("answers", (*trial, stimulus, word, *details, seat))
 

@@ -10,6 +10,7 @@ from attrs import evolve
 
 from agents import BUILT_IN_AGENTS, Agent, SlidingWindow
 from agents.interface import COMMON_SETTINGS
+from agents.keys import SECRET_NAME
 from domains import BUILT_IN_DOMAINS, Domain, InputError, TableDomain
 from domains.errors import unknown
 from domains.sheets import read_text
@@ -18,7 +19,6 @@ from simulation.study.objects import Scoring, Study, Sweep
 from simulation.study.plugins import load_class
 from simulation.study.settings import build, checked_arguments, convert, naming_table, parameters
 from simulation.study.sweeps import check_interface
-from simulation.study.values import SECRET
 
 T = TypeVar("T")
 
@@ -104,7 +104,7 @@ def _agent(table: dict[str, Any], where: str, folder: Path, /, **swept: Any) -> 
     """Build an agent as a script would. A key goes to the constructor if that names it."""
     settings = table | swept
     cls = _class(settings.pop("kind", None), where, Agent, BUILT_IN_AGENTS, folder)
-    if secret := next(filter(SECRET.search, settings), None):
+    if secret := next(filter(SECRET_NAME.search, settings), None):
         raise InputError(f"{where}.{secret}: keys come from the environment only, as api_key_env names it.")
     own = parameters(cls)
     memory = {key: settings.pop(key) for key in MEMORY_KEYS if key in settings and key not in own}

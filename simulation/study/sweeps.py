@@ -12,6 +12,7 @@ import attrs
 
 from agents import Agent, AgentStopped, MixedAgent, SlidingWindow, Wording
 from agents.interface import COMMON_SETTINGS
+from agents.keys import hide_keys_comparably, remember_keys_in
 from domains import InputError, Transform, need_of
 from domains.errors import listed, unknown
 from domains.stimuli import Floats
@@ -106,8 +107,10 @@ class _Expander:
         """An agent under each combination of its sweep and each match of its wildcards, with no design."""
         source, variants = self._study.agents[base], []
         for swept in combinations(f"agents.{base}.sweep", source.values if isinstance(source, Sweep) else {}):
+            remember_keys_in(swept)
             general = source.make(**swept) if isinstance(source, Sweep) else source
             _check_agent(base, general, self._study)
+            remember_keys_in(general.settings())
             show = general.show or self._study.domain.show
             try:
                 matches, unavailable = general.variants(), None
@@ -138,7 +141,9 @@ def _code_given_to(agent: Agent) -> Iterator[Any]:
 def _as_cell(value: Any) -> str | int | float:
     """A swept value as it stands in a condition's name and in a table."""
     value = to_json_value(value, read_files=False)
-    return value if isinstance(value, str | int | float) else json.dumps(value, separators=(",", ":"))
+    if isinstance(value, int | float):
+        return value
+    return hide_keys_comparably(value if isinstance(value, str) else json.dumps(value, separators=(",", ":")))
 
 
 def check_interface(agent: Agent) -> None:

@@ -14,10 +14,10 @@ from typing import Any
 import attrs
 import numpy as np
 
+from agents.keys import SECRET_NAME
 from domains.stimuli import digest_of
 
-# Settings that are never stored, and those stored as a hash because their name leaves it in doubt.
-SECRET = re.compile(r"(api.?key|secret|password|authorization|(access|auth|api|hf).?token)$", re.IGNORECASE)
+# A setting with a secret's name is never stored. One with this kind of name is stored as a hash.
 MAYBE_SECRET = re.compile(r"(^|[ _-])(key|token)$", re.IGNORECASE)
 # An object may refer to half the program, and to itself.
 OBJECT_DEPTH = 4
@@ -52,7 +52,7 @@ def to_json_value(value: Any, read_files: bool = True) -> Any:
         return {
             str(name): digest_of([item]) if _may_be_secret(str(name), item) else convert(item)
             for name, item in value.items()
-            if not SECRET.search(str(name))
+            if not SECRET_NAME.search(str(name))
         }
     if isinstance(value, set | frozenset):
         return sorted(map(convert, value), key=str)
@@ -82,7 +82,7 @@ def _state_of(value: Any, depth: int) -> Any:
     if not depth:
         return None
     if isinstance(value, Mapping):
-        named = ((str(name), item) for name, item in value.items() if not SECRET.search(str(name)))
+        named = ((str(name), item) for name, item in value.items() if not SECRET_NAME.search(str(name)))
         return sorted((name, str(_state_of(item, depth - 1))) for name, item in named)
     if isinstance(value, list | tuple):
         return [_state_of(item, depth - 1) for item in value]

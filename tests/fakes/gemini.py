@@ -28,6 +28,16 @@ def quota_error(seconds: float, *quotas: str) -> Response:
     return error(429, "RESOURCE_EXHAUSTED", "The quota is used up.", failure, retry)
 
 
+def no_free_tier(in_message: bool) -> Response:
+    """A quota of zero, which Google states either in the message or in the details."""
+    response = quota_error(36, PER_MINUTE, PER_DAY)
+    if in_message:
+        response.body["error"]["message"] = "Quota exceeded for metric: requests, limit: 0, model: gemini-x"
+    else:
+        response.body["error"]["details"][0]["violations"][1]["quotaValue"] = "0"
+    return response
+
+
 def reply(*parts: str | dict[str, Any], ending: str = "STOP", **fields: Any) -> Response:
     """A 200 with these parts. `fields` replace those at the top of the body."""
     content = {"role": "model"} | (

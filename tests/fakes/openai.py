@@ -34,6 +34,8 @@ UNUSABLE = [reply(None, refusal="No."), reply(""), reply("To", "length"), reply(
 class FakeOpenAI(FakeServer):
     """Cuts any prompt to `context` tokens, silently."""
 
+    route = "/v1/chat/completions"
+
     def __init__(
         self, script: Script | None = None, *, dialect: str = "openai", context: int = 10**9, **settings: Any
     ) -> None:
@@ -44,7 +46,7 @@ class FakeOpenAI(FakeServer):
         sent = call.headers.get("authorization")
         if self.key is not None and sent != f"Bearer {self.key}":
             return error(401, f"Not valid: {sent}", "invalid_api_key")
-        if call.path != "/v1/chat/completions":
+        if call.path != self.route:
             return error(404, "No such route.")
         body = call.body
         if self.dialect == "openai" and "response_format" in body:

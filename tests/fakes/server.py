@@ -19,12 +19,13 @@ KEY = "fake-0123456789-NotARealKey"
 
 @frozen
 class Response:
-    """`body` is JSON unless it is bytes. Status 0 drops the connection."""
+    """`body` is JSON unless it is bytes. Status 0 drops the connection. `drip` is seconds between bytes."""
 
     status: int = 200
     body: Any = b""
     headers: dict[str, str] = Factory(dict)
     delay: float = 0.0
+    drip: float = 0.0
 
 
 DROP = Response(0)
@@ -121,6 +122,12 @@ class FakeServer(ABC):
 
             def do_POST(self) -> None:
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                self.reply_to(body)
+
+            def do_GET(self) -> None:
+                self.reply_to({})
+
+            def reply_to(self, body: dict[str, Any]) -> None:
                 response = fake._respond(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
                 if not response.status:
                     self.close_connection = True
@@ -132,7 +139,12 @@ class FakeServer(ABC):
                 for name, value in {"Content-Length": str(len(content)), **response.headers}.items():
                     self.send_header(name, value)
                 self.end_headers()
-                self.wfile.write(content)
+                if not response.drip:
+                    self.wfile.write(content)
+                    return
+                for byte in content:
+                    self.wfile.write(bytes([byte]))
+                    time.sleep(response.drip)
 
             def log_message(self, *args: Any) -> None:
                 pass

@@ -1,8 +1,9 @@
 import os
+import time
 
 import pytest
 
-from tests.agents.hosted.rig import BACK_ENDS
+from tests.agents.hosted.rig import BACK_ENDS, JumpingClock
 from tests.fakes import KEY
 
 
@@ -12,6 +13,13 @@ def _only_the_fake_key(monkeypatch):
         if name.startswith(("GOOGLE_", "GEMINI_", "OPENAI_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("FAKE_KEY", KEY)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = JumpingClock()
+    monkeypatch.setattr(time, "monotonic", lambda: clock.now)
+    return clock
 
 
 @pytest.fixture(params=BACK_ENDS)

@@ -1,9 +1,10 @@
 """Agents wired to the fakes, with a context that only takes notes, and small studies for whole runs."""
 
 import asyncio
+import selectors
 import subprocess
 import sys
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import numpy as np
 from attrs import Factory, define, frozen
@@ -48,13 +49,14 @@ class Notebook:
 
     commit: object = lambda: asyncio.sleep(0)
     shared: dict = Factory(dict)
+    resources: AsyncExitStack = Factory(AsyncExitStack)
     recorded: dict = Factory(dict)
     booked: list = Factory(list)
     ended: dict = Factory(dict)
 
     async def share(self, key, open):
         if key not in self.shared:
-            self.shared[key] = await open().__aenter__()
+            self.shared[key] = await self.resources.enter_async_context(open())
         return self.shared[key]
 
     def record(self, name, value):
@@ -80,18 +82,51 @@ class Notebook:
         return self.ended[len(self.booked) - 1][1]
 
 
+class JumpingClock(selectors.DefaultSelector):
+    """Every timer fires `lateness` seconds late, as on a busy machine."""
+
+    now, lateness, wakes = 0.0, 0.0, 0
+
+    def select(self, timeout=None):
+        assert timeout is not None, "everything waits, and no timer is set"
+        if timeout:
+            self.now += timeout + self.lateness + 1e-9
+            self.wakes += 1
+        return super().select(0)
+
+
+def play(clock, *works):
+    """Run these coroutines on a loop whose clock jumps to the next timer."""
+
+    async def together():
+        await asyncio.gather(*works)
+
+    with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(clock)) as runner:
+        runner.run(together())
+
+
 def preflight(**known):
     lesson = Lesson(Place(), Line(4).stimuli(), LABELS, np.arange(2), np.arange(2))
     return Preflight(lesson.stimuli, (lesson,), 0, **known)
 
 
 @asynccontextmanager
-async def running(agent, notebook=None):
+async def running(agent, notebook=None, **known):
     notebook = notebook or Notebook()
-    await agent.prepare(preflight(recorded=notebook.recorded))
-    async with agent.running(notebook):
-        yield notebook
+    await agent.prepare(preflight(recorded=notebook.recorded, **known))
+    is_first_user = not notebook.shared
+    try:
+        async with agent.running(notebook):
+            yield notebook
+    finally:
+        if is_first_user:
+            await notebook.resources.aclose()
     assert len(notebook.ended) == len(notebook.booked)
+
+
+def learning(agent):
+    """The agent's learner for one generation, as a context."""
+    return agent.learning(preflight().lessons[0])
 
 
 def stimulus(shown):

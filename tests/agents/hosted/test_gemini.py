@@ -9,10 +9,20 @@ from agents import AgentStopped, GeminiAgent, Usage
 from domains import InputError
 from tests.agents.hosted.rig import AWKWARD_LABELS, gemini_agent, preflight, running, trial
 from tests.fakes import KEY, FakeGemini, Response, scripted
-from tests.fakes.gemini import BLOCKED, PER_DAY, PER_MINUTE, TOKENS_PER_MINUTE, error, quota_error, reply
+from tests.fakes.gemini import (
+    BLOCKED,
+    PER_DAY,
+    PER_MINUTE,
+    TOKENS_PER_MINUTE,
+    error,
+    no_free_tier,
+    quota_error,
+    reply,
+)
 from tests.fakes.server import DROP, HTML_200, HTML_502
 
 BILLED, FREE = Usage(9, 1), Usage()
+COUNTS = {"promptTokenCount": 9, "candidatesTokenCount": 1}
 
 
 async def ask(server, question=None, **settings):
@@ -21,7 +31,7 @@ async def ask(server, question=None, **settings):
         return await agent.choose(question or trial()), notebook
 
 
-async def test_by_default_only_the_enum_and_a_seed_are_sent():
+async def test_by_default_only_the_enum_a_seed_and_a_cap_are_sent():
     with FakeGemini() as server:
         choice, notebook = await ask(server, timeout=30)
     (call,) = server.calls
@@ -30,6 +40,7 @@ async def test_by_default_only_the_enum_and_a_seed_are_sent():
     assert call.body["generationConfig"] == {
         "responseMimeType": "text/x.enum",
         "responseSchema": {"type": "STRING", "enum": ["Tovo", "Feglu"]},
+        "maxOutputTokens": 8192,
         "seed": trial().rng.integers(2**31),
     }
     assert [content["role"] for content in call.body["contents"]] == ["user", "model", "user"]
@@ -41,7 +52,9 @@ async def test_by_default_only_the_enum_and_a_seed_are_sent():
     ("settings", "sent"),
     [
         ({"temperature": 0, "top_p": 0.9}, {"temperature": 0, "topP": 0.9}),
-        ({"thinking_budget": 0}, {"thinkingConfig": {"thinking_budget": 0}}),
+        ({"thinking_budget": 0}, {"thinkingConfig": {"thinking_budget": 0}, "maxOutputTokens": 1024}),
+        ({"thinking_budget": 8192}, {"thinkingConfig": {"thinking_budget": 8192}, "maxOutputTokens": 9216}),
+        ({"max_tokens": 300}, {"maxOutputTokens": 300}),
         ({"thinking_level": "minimal"}, {"thinkingConfig": {"thinking_level": "MINIMAL"}}),
         ({"media_resolution": "low"}, {"mediaResolution": "MEDIA_RESOLUTION_LOW"}),
     ],
@@ -50,7 +63,8 @@ async def test_a_field_is_sent_when_it_is_set(settings, sent):
     with FakeGemini() as server:
         await ask(server, send_seed=False, api_version="v1", **settings)
     (call,) = server.calls
-    assert {k: v for k, v in call.body["generationConfig"].items() if not k.startswith("response")} == sent
+    fields = {k: v for k, v in call.body["generationConfig"].items() if not k.startswith("response")}
+    assert fields == {"maxOutputTokens": 8192} | sent
     assert call.path.startswith("/v1/")
 
 
@@ -110,10 +124,12 @@ async def test_a_failure_is_booked_and_the_question_asked_again(response, outcom
     [
         (reply({"text": "Tovo?", "thought": True}, "Feg", "lu"), BILLED),
         (reply("Feglu\n", usageMetadata=None), None),
-        (
-            reply("Feglu", usageMetadata={"promptTokenCount": 9, "cachedContentTokenCount": 4}),
-            Usage(9, cached=4),
-        ),
+        (reply("Feglu", ending=None), BILLED),
+        (reply("Feglu", usageMetadata=COUNTS | {"cachedContentTokenCount": 4}), Usage(9, 1, cached=4)),
+        (reply("Feglu", usageMetadata=COUNTS | {"totalTokenCount": 510}), Usage(9, 1, thinking=500)),
+        (reply("Feglu", usageMetadata=COUNTS | {"thoughtsTokenCount": 2**63 - 1}), None),
+        (reply("Feglu", usageMetadata={"promptTokenCount": "9", "candidatesTokenCount": "1"}), BILLED),
+        (reply("Feglu", usageMetadata={"promptTokenCount": 9}), None),
     ],
 )
 async def test_a_label_is_read_past_thoughts_and_missing_counts(response, usage):
@@ -136,7 +152,15 @@ async def test_a_label_is_read_past_thoughts_and_missing_counts(response, usage)
         (error(401, "UNAUTHENTICATED"), {}, InputError, "refused the key"),
         (error(403, "PERMISSION_DENIED", "It has leaked"), {}, InputError, "no access.*leaked"),
         (None, {"model": "retired"}, InputError, "retired: .*no such model"),
-        (quota_error(36, PER_DAY), {}, AgentStopped, "daily quota"),
+        (quota_error(36, PER_DAY), {}, AgentStopped, "daily quota.*--wait"),
+        (no_free_tier(in_message=True), {}, InputError, "no free tier.*billing.*`model`"),
+        (no_free_tier(in_message=False), {}, InputError, "no free tier.*billing.*`model`"),
+        (
+            error(400, "INVALID_ARGUMENT", "temperature is unsupported"),
+            {},
+            InputError,
+            "remove `temperature`",
+        ),
         (quota_error(36, PER_MINUTE, TOKENS_PER_MINUTE, PER_DAY), {}, AgentStopped, "daily quota"),
     ],
 )

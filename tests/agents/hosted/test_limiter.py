@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-import selectors
 import time
 from bisect import bisect_left
 
@@ -10,34 +9,7 @@ import numpy as np
 import pytest
 
 from agents.hosted.limiter import Limiter
-
-
-class JumpingClock(selectors.DefaultSelector):
-    """Every timer fires `lateness` seconds late, as on a busy machine."""
-
-    now, lateness, wakes = 0.0, 0.0, 0
-
-    def select(self, timeout=None):
-        assert timeout is not None, "everything waits, and no timer is set"
-        if timeout:
-            self.now += timeout + self.lateness + 1e-9
-            self.wakes += 1
-        return super().select(0)
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    clock = JumpingClock()
-    monkeypatch.setattr(time, "monotonic", lambda: clock.now)
-    return clock
-
-
-def play(clock, *works):
-    async def together():
-        await asyncio.gather(*works)
-
-    with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(clock)) as runner:
-        runner.run(together())
+from tests.agents.hosted.rig import play
 
 
 def limiter_of(requests=None, tokens=None, concurrency=1000):

@@ -1,50 +1,20 @@
 """A real llama.cpp server, with a small real model."""
 
-import os
-import shutil
-import socket
-import subprocess
-import time
-from pathlib import Path
-
-import httpx
 import pytest
 
 from agents import OpenAIAgent, Wording
 from domains import InputError
 from simulation import Results
 from tests.agents.hosted.rig import AWKWARD_LABELS, run, running, small_study, trial
+from tests.fakes.llama_server import llama_server
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
-    program, model = shutil.which("llama-server"), os.environ.get("IICLL_GGUF", "")
-    if not program or not Path(model).is_file():
-        pytest.skip("needs llama-server on PATH, and IICLL_GGUF set to a chat model's GGUF file")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} --ctx-size 1024 --parallel 1 --threads 1 --offline".split()
-    log, url = tmp_path_factory.mktemp("llama") / "log", f"http://127.0.0.1:{port}"
-    with (
-        log.open("w") as output,
-        subprocess.Popen([program, "--model", model, *options], stdout=output, stderr=output) as server,
-    ):
-        try:
-            deadline = time.monotonic() + 120
-            while not is_ready(url):
-                assert server.poll() is None, log.read_text()
-                assert time.monotonic() < deadline, log.read_text()
-                time.sleep(0.1)
-            yield url
-        finally:
-            server.kill()
-
-
-def is_ready(url):
-    try:
-        return httpx.get(f"{url}/health", trust_env=False).is_success
-    except httpx.TransportError:
-        return False
+    with llama_server(tmp_path_factory.mktemp("llama") / "log") as url:
+        yield url
 
 
 def agent_for(address, dialect, **settings):

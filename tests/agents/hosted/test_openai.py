@@ -8,7 +8,7 @@ from agents import AgentStopped, SlidingWindow, Turn, Usage
 from agents.hosted.dialects import DIALECTS
 from domains import InputError
 from simulation import Results
-from tests.agents.hosted.rig import AWKWARD_LABELS, Notebook, openai_agent, running, trial
+from tests.agents.hosted.rig import AWKWARD_LABELS, Notebook, learning, openai_agent, running, trial
 from tests.fakes import FakeOpenAI, Response, scripted
 from tests.fakes.openai import PROSE, error, reply
 from tests.learners import quick, small_study
@@ -27,7 +27,7 @@ def after_the_check(response):
 @pytest.mark.parametrize(
     ("dialect", "neutral"),
     [
-        ("openai", {"max_completion_tokens": 128}),
+        ("openai", {"max_tokens": 128}),
         ("vllm", {"top_k": -1, "min_p": 0, "repetition_penalty": 1}),
         ("llama.cpp", {"top_k": 0, "min_p": 0, "max_tokens": 128, "samplers": ["temperature", "top_p"]}),
     ],
@@ -95,7 +95,7 @@ async def test_a_failure_is_booked_and_the_question_asked_again(response, outcom
     [
         (error(400, "The prompt is too long"), InputError, "too long"),
         (error(404), InputError, "no such model"),
-        (Response(307, headers={"Location": "/elsewhere"}), InputError, "HTTP 307"),
+        (Response(413, b"<html>Too large</html>"), InputError, "too large"),
         (error(402), AgentStopped, "credit"),
         (error(429, code="insufficient_quota"), AgentStopped, "credit"),
         (error(429, **{"Retry-After": "86400"}), AgentStopped, "wait of 86400 s"),
@@ -114,9 +114,10 @@ async def test_what_cannot_pass_stops_at_once(response, kind, cause):
 
 async def produce(agent, count, window=10):
     turns = []
-    for position in range(count):
-        question = evolve(trial(position), history=tuple(turns[-window:]))
-        turns.append(Turn(question.stimulus, (await agent.choose(question)).label))
+    async with learning(agent) as learner:
+        for position in range(count):
+            question = evolve(trial(position), history=tuple(turns[-window:]))
+            turns.append(Turn(question.stimulus, (await learner.choose(question)).label))
 
 
 @pytest.mark.parametrize("window", [0, 10])

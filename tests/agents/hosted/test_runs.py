@@ -1,7 +1,10 @@
 """Whole studies through the engine, the store and the command line."""
 
 import io
+import json
 import signal
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -13,7 +16,15 @@ from agents import Prices, SlidingWindow
 from domains import InputError, ShepardCircles, WCSColors
 from simulation import Budget, Chains, Results, Scoring, Study
 from simulation.reporting import methods_of
-from tests.agents.hosted.rig import SMALL_STUDY_TRIALS, command, gemini_agent, run, small_study, write_study
+from tests.agents.hosted.rig import (
+    SMALL_STUDY_TRIALS,
+    command,
+    gemini_agent,
+    run,
+    small_study,
+    write_study,
+    write_table,
+)
 from tests.fakes import KEY, FakeGemini, Response, mixed, scripted
 from tests.fakes.gemini import PER_DAY, error, quota_error
 
@@ -107,27 +118,6 @@ def test_max_calls_holds_across_resumes_and_counts_failures(back_end, tmp_path):
     assert_frame_equal(results.trials, clean_trials(back_end.server, back_end.agent, tmp_path))
 
 
-def test_max_cost_is_not_passed(tmp_path):
-    with FakeGemini() as server:
-        agent = gemini_agent(server, prices=Prices(input=1000, output=1000))
-        results = run(small_study(tmp_path, {"a": agent}, Budget(max_cost=5)), tmp_path / "out")
-    assert not results.finished
-    assert 3 < sum(call.tokens + 7 for call in server.calls) / 1000 <= 5
-
-
-def test_max_cost_holds_for_a_model_that_thinks_at_length_and_on_running_again(tmp_path):
-    def think(call):
-        response = server.answer(call)
-        response.body["usageMetadata"]["thoughtsTokenCount"] = 2000
-        return response
-
-    with FakeGemini(think, latency=0.05) as server:
-        for _ in range(2):
-            agent = gemini_agent(server, prices=Prices(input=0, output=500))
-            run(small_study(tmp_path, {"a": agent}, Budget(max_cost=3.5), replicates=8), tmp_path / "out")
-            assert len(server.calls) == 3  # each costs a little over 1
-
-
 def test_agents_on_one_model_are_planned_under_one_limit_and_probed_within_one_budget(tmp_path):
     with FakeGemini() as server:
         agents = {f"a{rate}": gemini_agent(server, requests_per_minute=rate) for rate in (60, 6000)}
@@ -216,3 +206,45 @@ def test_after_sigkill_only_the_calls_in_flight_are_paid_twice(tmp_path):
     assert len(server.calls) == results.status[0].calls == SMALL_STUDY_TRIALS + 2
     assert results.status[0].outcomes["ok"] == SMALL_STUDY_TRIALS
     assert_frame_equal(results.trials, clean_trials(FakeGemini, gemini_agent, tmp_path))
+
+
+def test_a_request_that_is_too_large_is_refused_by_plan_and_run_before_any_call(back_end, tmp_path):
+    with back_end.server() as server:
+        study = one_chain(ShepardCircles(), back_end.agent(server))
+        run(study, tmp_path / "whole")
+        largest = max(len(json.dumps(call.body)) for call in server.calls[back_end.setup_calls :]) / 1e6
+        server.calls.clear()
+        simulation.plan(one_chain(ShepardCircles(), back_end.agent(server, max_request_mb=largest * 1.6)))
+        study = one_chain(ShepardCircles(), back_end.agent(server, max_request_mb=largest * 0.98))
+        with pytest.raises(InputError, match=r"longest request holds 14 pictures.*max_request_mb"):
+            simulation.plan(study)
+        with pytest.raises(InputError, match="longest request"):
+            run(study, tmp_path / "refused")
+    assert not server.calls
+
+
+@pytest.mark.slow
+def test_with_wait_the_command_sleeps_through_a_quota_and_a_signal_ends_the_sleep(tmp_path):
+    with FakeGemini(scripted([*[None] * 9, *[quota_error(36, PER_DAY)] * 99])) as server:
+        study = write_study(tmp_path, server)
+        with command("run", study, "--output", tmp_path / "out", "--no-report", "--wait") as process:
+            assert any("waiting for the quota" in line for line in process.stdout)
+            process.terminate()
+            assert process.wait(20) == 130
+    assert Results(tmp_path / "out").status[0].answered == 9
+
+
+@pytest.mark.slow
+def test_a_sweep_of_many_models_keeps_within_the_limit_on_open_files(tmp_path):
+    with FakeGemini(latency=0.2) as server:
+        study = write_study(tmp_path, server, f"sweep.model = {[f'gemini-{n}' for n in range(100)]}")
+        text = (
+            study.read_text().replace('model = "gemini-x"', "").replace("generations = 2", "generations = 1")
+        )
+        study.write_text(text.replace("replicates = 2", "replicates = 1").replace("word = 2", "word = 1"))
+        write_table(tmp_path, count=3)
+        line = [sys.executable, "-m", "simulation", "run", study, "--output", tmp_path / "out", "--no-report"]
+        done = subprocess.run(["sh", "-c", 'ulimit -n 96; exec "$@"', "sh", *line], capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert len(server.calls) == 100 * (2 + 3)
+    assert 8 < server.most_in_flight <= 32

@@ -3,13 +3,15 @@
 import asyncio
 import time
 
+import numpy as np
 import pytest
 from attrs import evolve
 
 from agents import AgentStopped, ChainStopped, Usage
 from agents.hosted.retries import MOST_UNREACHABLE, MOST_UNUSABLE
+from agents.interface import learner_to_ask
 from domains import InputError, Picture
-from tests.agents.hosted.rig import Notebook, gemini_agent, running, trial
+from tests.agents.hosted.rig import Notebook, gemini_agent, learning, running, trial
 from tests.fakes import FakeGemini, Response, scripted
 from tests.fakes.server import DROP, HTML_502
 
@@ -119,11 +121,11 @@ async def test_calls_held_by_the_disk_wait_out_a_pause(back_end, server):
 
 async def test_a_generations_trials_do_not_each_pay_for_giving_up(back_end, server):
     agent = back_end.agent(server)
-    async with running(agent) as notebook:
-        await agent.choose(trial())
+    async with running(agent) as notebook, learning(agent) as learner:
+        await learner.choose(trial())
         server.script = lambda call: back_end.replies.UNUSABLE[0]
-        ends = await asyncio.gather(*(agent.choose(trial(p)) for p in range(20)), return_exceptions=True)
-    assert {type(end) for end in ends} == {ChainStopped}
+        ends = await asyncio.gather(*(learner.choose(trial(p)) for p in range(20)), return_exceptions=True)
+    assert all(isinstance(end, ChainStopped) for end in ends)
     assert len(notebook.outcomes) == 1 + 19 + MOST_UNUSABLE
 
 
@@ -162,14 +164,41 @@ async def test_the_loop_gets_no_turn_between_closing_a_call_and_its_answer(back_
         assert events == ["turn"]
 
 
-async def test_expected_usage_follows_the_bills(back_end, server):
-    agent = back_end.agent(server)
+async def test_a_call_reserves_more_than_any_tokenizer_can_bill_and_the_whole_cap(back_end, server):
+    agent, shown = back_end.agent(server, max_tokens=300), "😀青い" * 500
     async with running(agent) as notebook:
-        await agent.choose(trial())
-        await agent.choose(trial())
-    (_, guess), (_, informed) = notebook.booked[-2:]
-    assert guess.input != informed.input == notebook.last_usage.input
-    assert informed.thinking == 5
+        await agent.choose(trial(shown=shown))
+    _, reserved = notebook.booked[-1]
+    assert reserved.input > len("".join(server.calls[-1].prompt).encode()) > 5000
+    assert reserved.output == 300
+
+
+async def test_a_server_that_bills_past_the_cap_raises_the_reservations_of_this_launch_alone(
+    back_end, server
+):
+    agent = back_end.agent(server, max_tokens=3)
+    for _ in range(2):
+        async with running(agent) as notebook:
+            await agent.choose(trial())
+            await agent.choose(trial())
+        assert [notebook.booked[call][1].output for call in (0, -1)] == [3, 7]
+
+
+async def test_a_subclass_reaches_the_generations_learner_through_super(back_end, server):
+    plain = back_end.agent(server)
+
+    class Reversed(type(plain)):
+        async def choose(self, trial):
+            return await super().choose(evolve(trial, labels=trial.labels[::-1]))
+
+    agent = Reversed(**plain.settings())
+    async with running(agent) as notebook, learning(agent) as yielded:
+        server.script = lambda call: back_end.replies.UNUSABLE[0]
+        for position in range(2):
+            with pytest.raises(ChainStopped):
+                await learner_to_ask(agent, yielded).choose(trial(position))
+    assert server.calls[-1].labels == ["Feglu", "Tovo"]
+    assert len(notebook.outcomes) == MOST_UNUSABLE
 
 
 async def test_a_new_served_version_is_refused_in_a_run_and_on_resuming_unless_allowed(back_end, server):
@@ -193,7 +222,7 @@ async def test_a_new_served_version_is_refused_in_a_run_and_on_resuming_unless_a
 
 
 async def test_a_picture_stands_in_the_text_and_is_rendered_once(back_end, server):
-    rendered, data = [], bytes(range(256))
+    rendered, data = [], Picture.of_pixels(lambda: np.zeros((2, 2, 3), np.uint8)).data
     picture = Picture(lambda: rendered.append(1) or data)
     agent = back_end.agent(server)
     async with running(agent):

@@ -37,6 +37,10 @@ def test_importing_the_agents_imports_no_client():
         (GeminiAgent, {"vertexai": True, "base_url": LOCAL}, "credentials go to no base_url"),
         (GeminiAgent, {"base_url": "localhost:8000"}, "base_url"),
         (GeminiAgent, {"base_url": "http://localhost:port"}, "base_url"),
+        (GeminiAgent, {"base_url": f"{LOCAL}?api-version=1"}, "no query"),
+        (GeminiAgent, {"max_tokens": 0}, "max_tokens"),
+        (GeminiAgent, {"patience": 0}, "patience"),
+        (OpenAIAgent, {"dialect": "openai", "extra_body": {"n_predict": -1}}, "n_predict"),
         (OpenAIAgent, {"dialect": "llama"}, "dialect"),
         (OpenAIAgent, {"dialect": "vllm"}, "base_url"),
         (OpenAIAgent, {"dialect": "openai", "extra_body": {"temperature": 1}}, "temperature"),
@@ -54,6 +58,7 @@ def test_a_bad_setting_is_named(kind, settings, named):
         {"api_key_env": "hf_SECRETabcdefghij0123456789"},
         {"base_url": "https://me:SECRET@example.org/v1"},
         {"base_url": "https://example.org/v1?key=SECRET"},
+        {"base_url": "https://example.org/v1?api-version=1&code=SECRET"},
     ],
 )
 def test_a_key_among_the_settings_is_refused_and_not_repeated(settings):

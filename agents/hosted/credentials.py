@@ -6,10 +6,11 @@ No message here repeats a setting's value until that value is known not to be a 
 import os
 import re
 from collections.abc import Sequence
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from attrs import field, frozen
 
+from agents.keys import BLANK, hide_keys, remember_key
 from domains import InputError
 
 
@@ -20,12 +21,9 @@ class Key:
     value: str = field(default="", repr=False)
 
     def hide(self, text: str) -> str:
-        """Blank the key, and any Google access token, in a server's words, which may echo them."""
-        text = re.sub(r"ya29\.[\w.-]+", "[key]", text)
-        if not self.value:
-            return text
-        # Some servers' JSON escapes a slash.
-        return text.replace(self.value, "[key]").replace(self.value.replace("/", "\\/"), "[key]")
+        """Blank keys in a server's words. This one goes too, even if it is too short for `hide_keys`."""
+        text = hide_keys(text)
+        return text.replace(self.value, BLANK) if self.value else text
 
 
 def read_key(names: Sequence[str]) -> Key:
@@ -34,6 +32,7 @@ def read_key(names: Sequence[str]) -> Key:
         if value := os.environ.get(name, "").strip():
             if not re.fullmatch(r"[!-~]+", value) or re.search(r"""["'\\]""", value):
                 raise InputError(f"The key in {name} has a space, a quote or another character no key has.")
+            remember_key(value)
             return Key(value)
     if names:
         raise InputError(f"No API key: set the environment variable {' or '.join(names)}.")
@@ -60,9 +59,11 @@ def check_variable_name(_agent: object, _attribute: object, name: str | None) ->
 def check_address(_agent: object, _attribute: object, url: str | None) -> None:
     if url is None:
         return
-    if re.search("[@?#]", url):
+    query = parse_qsl(url.partition("?")[2], keep_blank_values=True)
+    if re.search("[@#]", url) or any(name != "api-version" for name, _ in query):
         raise InputError(
-            "base_url cannot hold credentials or a query, since settings are stored with the results. "
+            "base_url cannot hold credentials, or any query but Azure's api-version, "
+            "since settings are stored with the results. "
             "Put the key in an environment variable, and name it in api_key_env."
         )
     try:
