@@ -4,17 +4,19 @@ import asyncio
 import math
 import re
 from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from importlib.util import find_spec
 from os import fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from attrs import define, field
+from attrs import define, field, fields_dict
 
 from agents.context import Context, Preflight
 from agents.errors import AgentStopped
+from agents.hosted.credentials import check_address, check_variable_name
 from agents.interface import StatedIdentity, Tag
+from agents.keys import remember_keys_in
 from agents.language import PAPER_TEMPERATURE, PAPER_TOP_P, LanguageAgent
 from agents.learner import Learner
 from agents.local.loading import hub
@@ -26,8 +28,11 @@ from domains.errors import unknown
 if TYPE_CHECKING:
     from agents.local.local_setup import LocalSetup
     from agents.local.scheduling.scorer import ScorerPool
+    from agents.local.servers.scorer import ServerScorers
+    from agents.local.servers.server_setup import ServerSetup
 
 DTYPES = ("auto", "float32", "bfloat16", "float16")
+SERVERS = ("vllm", "llama.cpp")
 # The more questions share a tree, the fewer tokens each adds. This affects rounding, so it is no setting.
 BATCH_SIZE = 512
 
@@ -36,8 +41,11 @@ def _as_text(model: str | Path) -> str:
     return fspath(model)
 
 
-def _require_extra() -> None:
-    if missing := [name for name in ("torch", "transformers", "accelerate") if find_spec(name) is None]:
+def _require_extra(server: str | None) -> None:
+    if server:
+        if find_spec("transformers") is None:
+            raise InputError('A served model needs its tokenizer. In the clone, run: pip install ".[server]"')
+    elif missing := [name for name in ("torch", "transformers", "accelerate") if find_spec(name) is None]:
         raise InputError(f'A local model needs {missing[0]}. In the clone, run: pip install ".[local]"')
 
 
@@ -48,6 +56,9 @@ class LogProbAgent(LanguageAgent):
     `model` is a hub id or a folder, and `revision` a branch, tag, commit or pattern. `chat` says whether to
     use the model's chat template; None decides where that is clear. `cache_gb` bounds the memory of the
     cached prompts of all the generations under way; None goes by the memory that is free.
+
+    With `server` and `base_url`, vLLM or llama.cpp holds the weights, and `model` gives only the tokenizer
+    and the template. `concurrency`, `timeout` and `patience` are then as for a hosted agent.
     """
 
     model: str = field(converter=_as_text)
@@ -58,12 +69,21 @@ class LogProbAgent(LanguageAgent):
     top_p: float = field(default=PAPER_TOP_P, kw_only=True)
     chat: bool | None = field(default=None, kw_only=True)
     cache_gb: float | None = field(default=None, kw_only=True)
+    server: str | None = field(default=None, kw_only=True)
+    base_url: str | None = field(default=None, kw_only=True, validator=check_address)
+    api_key_env: str | None = field(default=None, kw_only=True, validator=check_variable_name)
+    concurrency: int = field(default=32, kw_only=True)
+    timeout: float = field(default=600.0, kw_only=True)
+    patience: float = field(default=3600.0, kw_only=True)
 
     stated_identity: ClassVar[StatedIdentity] = StatedIdentity(
-        "logprob", ("model", "revision", "temperature", "top_p")
+        "logprob", ("model", "revision", "temperature", "top_p", "server"), added={"server": None}
     )
     # What `dtype` and `chat` resolve to is among the facts, so "auto" may later be spelled out.
-    free_settings: ClassVar[tuple[str, ...]] = ("device", "cache_gb", "dtype", "chat")
+    free_settings: ClassVar[tuple[str, ...]] = (
+        *("device", "cache_gb", "dtype", "chat"),
+        *("base_url", "api_key_env", "concurrency", "timeout", "patience"),
+    )
     never_blocks: ClassVar[bool] = True
 
     def __attrs_post_init__(self) -> None:
@@ -71,7 +91,16 @@ class LogProbAgent(LanguageAgent):
             raise unknown("dtype", self.dtype, DTYPES)
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device):
             raise unknown("device", self.device, ("auto", "cpu", "cuda", "cuda:0", "mps"))
+        if self.server not in (None, *SERVERS):
+            raise unknown("server", self.server, SERVERS)
+        if bool(self.server) != bool(self.base_url):
+            raise InputError("server and base_url go together. Give both, or neither to load the model here.")
+        if self.server and (self.dtype, self.device, self.cache_gb) != ("auto", "auto", None):
+            raise InputError("The server decides dtype, device and cache_gb, so leave them out.")
         for name, valid, rule in (
+            ("concurrency", self.concurrency >= 1, "1 or more"),
+            ("timeout", 0 < self.timeout < math.inf, "above 0"),
+            ("patience", self.patience > 0, "above 0"),
             ("model", self.model.strip(), "a hub id or a folder"),
             ("temperature", 0 <= self.temperature < math.inf, "0 or more"),
             ("top_p", 0 < self.top_p <= 1, "above 0 and at most 1"),
@@ -81,15 +110,23 @@ class LogProbAgent(LanguageAgent):
         ):
             if not valid:
                 raise InputError(f"{name} must be {rule}, not {getattr(self, name)!r}.")
+        remember_keys_in({"base_url": self.base_url, "api_key_env": self.api_key_env})
         self._setup: LocalSetup | None = None
-        self._scorers: ScorerPool | None = None
+        self._server_setup: ServerSetup | None = None
+        self._scorers: ScorerPool | ServerScorers | None = None
 
     @property
     def batch_size(self) -> int:
-        return BATCH_SIZE
+        return 1 if self.server else BATCH_SIZE
+
+    @property
+    def suits_cluster(self) -> bool:
+        return not self.server
 
     @property
     def exclusive(self) -> Hashable:
+        if self.server:
+            return None
         if self._setup:
             return self._setup.weights_key
         return ("weights", self.model, self.revision, self.dtype, self.device)
@@ -116,39 +153,56 @@ class LogProbAgent(LanguageAgent):
         for name, papers in (("temperature", PAPER_TEMPERATURE), ("top_p", PAPER_TOP_P)):
             if getattr(self, name) != papers:
                 departures.append(f"{name} is {getattr(self, name)}; the paper's is {papers}.")
-        return Description(
-            "was a language model whose labels were sampled by their log-probabilities", departures
-        )
+        text = "was a language model whose labels were sampled by their log-probabilities"
+        if self.server:
+            text += f", as computed by a {self.server} server"
+            departures.append("The precision of the weights, and any quantisation, are the server's.")
+        return Description(text, departures)
 
     def variants(self) -> Sequence[Mapping[str, Tag]]:
         if self.revision is None or not hub.is_pattern(self.revision):
             return ()
-        _require_extra()
+        _require_extra(self.server)
         return [{"revision": name} for name in hub.matching_revisions(self.model, self.revision)]
 
     async def prepare(self, preflight: Preflight) -> Mapping[str, Any]:
-        _require_extra()
+        _require_extra(self.server)
         try:
-            self._setup = await asyncio.to_thread(self._set_up, preflight)
+            return await asyncio.to_thread(self._set_up_server if self.server else self._set_up, preflight)
         except AgentStopped as error:
             if not preflight.planning:
                 raise
             preflight.unchecked.append(f"The prompts' length and the chat template are unchecked: {error}")
             return {} if self.chat is None else {"chat": self.chat}
-        return self._setup.facts
 
-    def _set_up(self, preflight: Preflight) -> "LocalSetup":
+    def _set_up(self, preflight: Preflight) -> Mapping[str, Any]:
         from agents.local.encoding.preparation import prepare_prompts
         from agents.local.local_setup import LocalSetup
 
         prompts = prepare_prompts(self.model, self.revision, self.wording, self.chat, preflight)
-        return LocalSetup.choose(prompts, self.dtype, self.device, preflight)
+        self._setup = LocalSetup.choose(prompts, self.dtype, self.device, preflight)
+        return self._setup.facts
+
+    def _set_up_server(self, preflight: Preflight) -> Mapping[str, Any]:
+        from agents.local.encoding.preparation import prepare_prompts
+        from agents.local.servers.server_setup import ServerAddress, ServerSetup, require_text
+
+        require_text(preflight)
+        prompts = prepare_prompts(self.model, self.revision, self.wording, self.chat, preflight)
+        address = ServerAddress(**{name: getattr(self, name) for name in fields_dict(ServerAddress)})
+        self._server_setup = ServerSetup.of(prompts, address, preflight)
+        return prompts.facts
 
     @asynccontextmanager
     async def running(self, context: Context) -> AsyncIterator[None]:
-        if self._setup is None:
+        scorers: AbstractAsyncContextManager[ScorerPool | ServerScorers]
+        if self._server_setup:
+            scorers = self._server_setup.scorers(context)
+        elif self._setup:
+            scorers = self._setup.scorers(context, self.memory, self.cache_gb, self.batch_size)
+        else:
             raise RuntimeError("Await `prepare` before entering `running`.")
-        async with self._setup.scorers(context, self.memory, self.cache_gb, self.batch_size) as self._scorers:
+        async with scorers as self._scorers:
             try:
                 yield
             finally:
@@ -169,11 +223,11 @@ class LogProbAgent(LanguageAgent):
     def _learner(self, scorer: LabelScorer) -> Learner:
         return WholeLabelLearner(scorer, self.temperature, self.top_p)
 
-    def _open_scorers(self) -> "ScorerPool":
+    def _open_scorers(self) -> "ScorerPool | ServerScorers":
         if self._scorers is None:
             raise RuntimeError("A LogProbAgent answers only inside `running`.")
         return self._scorers
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy for a cluster's worker is prepared anew there, on that machine's hardware."""
-        return vars(self) | {"_setup": None, "_scorers": None}
+        return vars(self) | {"_setup": None, "_server_setup": None, "_scorers": None}

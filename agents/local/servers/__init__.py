@@ -1,0 +1,1 @@
+"""Whole-label scores from a model that vLLM or llama.cpp serves. Nothing here needs torch."""
