@@ -10,6 +10,7 @@ from attrs import frozen
 
 from agents.trials import Failure, Trial, Turn, Utterance
 from domains import InputError, Picture, Stimulus
+from domains.stimuli import PAPER_DECIMALS
 
 Part: TypeAlias = str | Picture
 _SLOT = re.compile(r"(\{\w*\})")
@@ -35,6 +36,8 @@ class Message:
 class Wording:
     """The prompts, by default the paper's. `hint` stands before each stimulus, as `rgb=` did there.
 
+    A run rounds a stimulus's numbers to `decimals` when it presents them, so trials hold them rounded.
+
     The reference game is not the paper's. There `failure_mark` ends the line of a word that was not
     understood, and `listening` asks which `candidate` was meant.
 
@@ -55,6 +58,7 @@ class Wording:
         "Please provide only a single label from the list just provided. Do not give any explanation."
     )
     hint: str = ""
+    decimals: int = PAPER_DECIMALS
     failure_mark: str = " (not understood)"
     listening: str = (
         "Based on the preceding examples, which of these does the label {label} best describe? Do not give "
@@ -78,6 +82,10 @@ class Wording:
             if strange := slots - required - optional:
                 valid = ", ".join(sorted(required | optional))
                 raise InputError(f"wording.{name} has the unknown slot {min(strange)}. Valid: {valid}.")
+        if isinstance(self.decimals, bool | float) or self.decimals not in range(PAPER_DECIMALS + 1):
+            raise InputError(
+                f"wording.decimals must be a whole number from 0 to {PAPER_DECIMALS}, not {self.decimals!r}."
+            )
         if not self.failure_mark.strip():
             raise InputError("wording.failure_mark cannot be empty: a failure would pass for an example.")
         if not self.acknowledgement.strip():

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from domains.description import Description
 from domains.errors import InputError, listed, unknown
 from domains.pictures import DEFAULT_MAX_SIDE, Picture
-from domains.stimuli import Floats, Integers, Stimuli, format_numbers
+from domains.stimuli import PAPER_DECIMALS, Floats, Integers, Stimuli, format_numbers
 from domains.transform import Transform
 
 MAX_STIMULI = 3000
@@ -159,8 +159,10 @@ class Domain:
             raise InputError("The similarity matrix is 0 on its diagonal, so it looks like distances.")
         return rows
 
-    def stimuli(self, show: str | None = None, transform: Transform | None = None) -> Stimuli:
-        """Present the stimuli in one of `shows` (by default `show`)."""
+    def stimuli(
+        self, show: str | None = None, transform: Transform | None = None, decimals: int = PAPER_DECIMALS
+    ) -> Stimuli:
+        """Present the stimuli in one of `shows` (by default `show`). Only what is shown is rounded."""
         show = show or self.show
         if show not in self.shows:
             raise unknown("show", show, self.shows)
@@ -179,7 +181,9 @@ class Domain:
             features, shown = transform(features), transform(shown)
         features.flags.writeable = False
         if isinstance(shown, np.ndarray):
-            shown = [format_numbers(row) for row in shown]
+            shown = [format_numbers(row, decimals) for row in shown]
+        elif decimals != PAPER_DECIMALS:
+            raise InputError(f"wording.decimals rounds numbers, so it cannot go with show = {show!r}.")
         else:
             side = self.max_image_side
             shown = [each.ready_for_models(side) if isinstance(each, Picture) else each for each in shown]

@@ -15,17 +15,20 @@ Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.intp]
 Aspect: TypeAlias = Literal["shown", "features", "coordinates"]
 
+PAPER_DECIMALS = 8
+
 
 def digest_of(values: Iterable[object]) -> str:
     """A short hash of values as text."""
     return hashlib.sha256("\0".join(map(str, values)).encode()).hexdigest()[:16]
 
 
-def format_numbers(values: Iterable[float]) -> str:
-    """Print as the paper does: at most 8 decimals, `0.0` for zero, never an exponent."""
+def format_numbers(values: Iterable[float], decimals: int = PAPER_DECIMALS) -> str:
+    """Print as the paper does: at most so many decimals, `0.0` for zero, never an exponent."""
     # Adding 0.0 turns a negative zero into zero.
-    rounded = (round(float(value), 8) + 0.0 for value in values)
-    return f"[{', '.join(np.format_float_positional(value, trim='0') for value in rounded)}]"
+    rounded = (round(float(value), decimals) + 0.0 for value in values)
+    trim: Literal["0", "-"] = "0" if decimals else "-"  # whole numbers have no point
+    return f"[{', '.join(np.format_float_positional(value, trim=trim) for value in rounded)}]"
 
 
 @frozen(eq=False)

@@ -20,7 +20,7 @@ from agents.keys import remember_keys_in
 from agents.language import PAPER_TEMPERATURE, PAPER_TOP_P, LanguageAgent
 from agents.learner import Learner
 from agents.local.loading import hub
-from agents.sampling import LabelScorer, WholeLabelLearner
+from agents.sampling import Calibration, WholeLabelLearner
 from agents.trials import Choice, Lesson, Trial
 from domains import Description, InputError
 from domains.errors import unknown
@@ -56,6 +56,7 @@ class LogProbAgent(LanguageAgent):
     `model` is a hub id or a folder, and `revision` a branch, tag, commit or pattern. `chat` says whether to
     use the model's chat template; None decides where that is clear. `cache_gb` bounds the memory of the
     cached prompts of all the generations under way; None goes by the memory that is free.
+    `calibrate` subtracts each word's mean log-probability over the training stimuli before a word is drawn.
 
     With `server` and `base_url`, vLLM or llama.cpp holds the weights, and `model` gives only the tokenizer
     and the template. `concurrency`, `timeout` and `patience` are then as for a hosted agent.
@@ -67,6 +68,7 @@ class LogProbAgent(LanguageAgent):
     device: str = field(default="auto", kw_only=True)
     temperature: float = field(default=PAPER_TEMPERATURE, kw_only=True)
     top_p: float = field(default=PAPER_TOP_P, kw_only=True)
+    calibrate: bool = field(default=False, kw_only=True)
     chat: bool | None = field(default=None, kw_only=True)
     cache_gb: float | None = field(default=None, kw_only=True)
     server: str | None = field(default=None, kw_only=True)
@@ -77,7 +79,9 @@ class LogProbAgent(LanguageAgent):
     patience: float = field(default=3600.0, kw_only=True)
 
     stated_identity: ClassVar[StatedIdentity] = StatedIdentity(
-        "logprob", ("model", "revision", "temperature", "top_p", "server"), added={"server": None}
+        "logprob",
+        ("model", "revision", "temperature", "top_p", "server", "calibrate"),
+        added={"server": None, "calibrate": False},
     )
     # What `dtype` and `chat` resolve to is among the facts, so "auto" may later be spelled out.
     free_settings: ClassVar[tuple[str, ...]] = (
@@ -105,6 +109,7 @@ class LogProbAgent(LanguageAgent):
             ("temperature", 0 <= self.temperature < math.inf, "0 or more"),
             ("top_p", 0 < self.top_p <= 1, "above 0 and at most 1"),
             ("cache_gb", self.cache_gb is None or self.cache_gb > 0, "above 0"),
+            ("calibrate", isinstance(self.calibrate, bool), "true or false"),
             ("chat", self.chat is None or isinstance(self.chat, bool), "true or false"),
             ("revision", self.revision is None or not Path(self.model).is_dir(), "left out for a folder"),
         ):
@@ -153,6 +158,12 @@ class LogProbAgent(LanguageAgent):
         for name, papers in (("temperature", PAPER_TEMPERATURE), ("top_p", PAPER_TOP_P)):
             if getattr(self, name) != papers:
                 departures.append(f"{name} is {getattr(self, name)}; the paper's is {papers}.")
+        if self.calibrate:
+            departures.append(
+                "Answers are calibrated (after Zhou et al. 2024): each label's mean log-probability over the "
+                "training stimuli, or in naming over all stimuli, is subtracted before a label is drawn. "
+                "This favours using the words equally, and the paper does not do it."
+            )
         text = "was a language model whose labels were sampled by their log-probabilities"
         if self.server:
             text += f", as computed by a {self.server} server"
@@ -211,17 +222,20 @@ class LogProbAgent(LanguageAgent):
     @asynccontextmanager
     async def learning(self, lesson: Lesson) -> AsyncIterator[Learner]:
         async with self._open_scorers().open(lesson) as scorer:
-            yield self._learner(scorer)
+            calibration = await Calibration.measure(scorer, lesson) if self.calibrate else None
+            yield WholeLabelLearner(scorer, self.temperature, self.top_p, calibration)
 
     async def choose(self, trial: Trial) -> Choice:
         return (await self.choose_batch([trial]))[0]
 
     async def choose_batch(self, trials: Sequence[Trial]) -> Sequence[Choice]:
-        learner = self.current_learner or self._learner(self._open_scorers().scorer_for(trials[0]))
+        learner = self.current_learner or self._learner_without_lesson(trials[0])
         return await learner.choose_batch(trials)
 
-    def _learner(self, scorer: LabelScorer) -> Learner:
-        return WholeLabelLearner(scorer, self.temperature, self.top_p)
+    def _learner_without_lesson(self, trial: Trial) -> Learner:
+        if self.calibrate:
+            raise InputError("With calibrate, ask the learner that `learning` yields: the bias is its own.")
+        return WholeLabelLearner(self._open_scorers().scorer_for(trial), self.temperature, self.top_p)
 
     def _open_scorers(self) -> "ScorerPool | ServerScorers":
         if self._scorers is None:

@@ -9,6 +9,7 @@ from agents import AgentStopped, ChainStopped
 from agents.keys import hide_keys, hiding_keys_in_errors
 from domains import InputError, MissingData
 from domains.errors import listed
+from domains.stimuli import PAPER_DECIMALS
 from simulation.analysis.scorer import Scorer
 from simulation.cli.forecasts import Forecast, Workload, forecast_of, least_seconds, workloads_of
 from simulation.experiment.procedure import Procedure
@@ -101,6 +102,13 @@ def _design_notes(condition: Condition, procedure: Procedure) -> Iterator[str]:
             f"{condition.name}: at k = {listed(whole)} the training set holds the whole domain, "
             "so there is no bottleneck."
         )
+    for member in condition.members:
+        wording, shown = member.agent.prompt_wording, member.stimuli.shown
+        if wording and wording.decimals < PAPER_DECIMALS and len(set(shown)) < len(shown):
+            yield (
+                f"{member.base}: with wording.decimals = {wording.decimals}, the {len(shown):,} stimuli are "
+                f"shown in only {len(set(shown)):,} different ways, so the model cannot tell some apart."
+            )
     for member in condition.members if design.interactions else ():
         if member.agent.prompt_wording:
             yield "Tokens and cost are for games in which every interaction succeeds and becomes an example."

@@ -10,6 +10,7 @@ from typing import Any
 
 from attrs import asdict, evolve
 
+from agents import Wording
 from agents.arguments import keyword_arguments
 from agents.keys import comparable
 from domains import Domain, InputError, Transform
@@ -80,7 +81,8 @@ class ResumeCheck:
         present = cache(domain.stimuli)
         for record in filter(self.has_answers, self._stored.conditions.values()):
             show, transform, seen = (record.identity[key] for key in ("show", "transform", "stimuli"))
-            stimuli = present(show, transform and Transform(**transform))
+            decimals = (record.wording or Wording()).decimals
+            stimuli = present(show, transform and Transform(**transform), decimals)
             now = {aspect: stimuli.digest(aspect) for aspect in seen}
             _refuse_differences("the domain", {"stimuli": seen}, {"stimuli": now}, USE_ANOTHER_FOLDER)
 

@@ -123,7 +123,9 @@ class _Expander:
                     agent=attrs.evolve(general, **match) if match else general,  # type: ignore[arg-type]
                     design=Design(),
                     show=show,
-                    stimuli=self._present(show, general.transform),
+                    stimuli=self._present(
+                        show, general.transform, (general.prompt_wording or Wording()).decimals
+                    ),
                     code=None
                     if is_built_in(type(general))
                     else self._digest(type(general), *_code_given_to(general)),
@@ -169,5 +171,8 @@ def _check_agent(name: str, agent: Agent, study: Study) -> None:
             raise InputError(
                 f"The default naming prompt asks for a colour. Set agents.{name}.wording.naming."
             )
-        if attrs.evolve(wording, naming=Wording().naming, hint="", version=Wording().version) != Wording():
-            raise InputError(f"A naming study uses only `naming` and `hint` of agents.{name}.wording.")
+        used = {key: getattr(wording, key) for key in ("naming", "hint", "decimals", "version")}
+        if wording != Wording(**used):
+            raise InputError(
+                f"A naming study uses only `naming`, `hint` and `decimals` of agents.{name}.wording."
+            )

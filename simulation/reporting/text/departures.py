@@ -82,7 +82,9 @@ def _of_agent(agent: ConditionRecord, domain: str) -> Iterator[str]:
 
 def _of_prompts(wording: Wording, has_roles: bool, is_naming: bool) -> Iterator[str]:
     papers = asdict(Wording())
-    unused = ("version",) if is_naming else ("version", "naming")
+    if wording.decimals != papers["decimals"]:
+        yield f"Numbers are rounded (decimals = {wording.decimals}); the paper's have {papers['decimals']}."
+    unused = ("version", "decimals") if is_naming else ("version", "decimals", "naming")
     for name, value in asdict(wording).items():
         if name not in unused and value != papers[name]:
             yield f"The prompt's {name} is {value!r}, which is not the paper's main wording."
