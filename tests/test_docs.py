@@ -56,6 +56,7 @@ def test_a_pages_links_lead_somewhere(page):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda page: page.name
 )
+@pytest.mark.slow
 def test_a_pages_snippets_run_in_order(page, public_data, tmp_path, monkeypatch):
     """A block with a title is a file to save. `toml` is planned, `python` is run, and so is `console`."""
     monkeypatch.chdir(tmp_path)
@@ -78,6 +79,7 @@ def test_a_pages_snippets_run_in_order(page, public_data, tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "runs" / "paper").glob("*.toml")), ids=lambda path: path.name)
+@pytest.mark.slow
 def test_each_of_the_papers_studies_plans_with_the_calls_that_the_manual_gives(path):
     planned = plan(path)
     calls = sum(forecast.calls for forecast in planned.forecasts)
@@ -88,6 +90,7 @@ def test_each_of_the_papers_studies_plans_with_the_calls_that_the_manual_gives(p
             assert any(note.startswith(f"Not checked for {forecast.agent}:") for note in planned.notes)
 
 
+@pytest.mark.slow
 def test_the_papers_baseline_runs_in_full(public_data, tmp_path):
     results = quick(ROOT / "runs" / "paper" / "nearest-neighbor.toml", tmp_path)
     assert results.finished
@@ -95,6 +98,7 @@ def test_the_papers_baseline_runs_in_full(public_data, tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "runs").glob("local-*.toml")), ids=lambda path: path.name)
+@pytest.mark.slow
 def test_each_local_study_answers_a_real_trial(path):
     pytest.importorskip("torch")
     study = load_study(path)
@@ -103,6 +107,7 @@ def test_each_local_study_answers_a_real_trial(path):
     assert all(forecast.probe for forecast in plan(study, probe=True).forecasts)
 
 
+@pytest.mark.slow
 def test_the_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))

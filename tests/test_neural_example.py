@@ -33,14 +33,19 @@ class Stopping(EXAMPLE["Neural"]):
         self.stop_at = stop_at
 
     async def choose(self, trial):
-        if (trial.place.generation, trial.position) == self.stop_at:
+        if (trial.place.generation, trial.phase, trial.position) == self.stop_at:
             raise AgentStopped("Enough.")
         return await super().choose(trial)
 
 
-def test_it_resumes_in_mid_generation_to_the_same_answers(tmp_path):
-    assert not quick(small_study({"a": Stopping((2, 9))}), tmp_path / "broken").finished
-    resumed, whole = (quick(small_study({"a": Stopping()}), tmp_path / name) for name in ("broken", "whole"))
+@pytest.mark.parametrize(("phase", "interactions"), [("production", 0), ("speaking", 30), ("production", 30)])
+def test_it_resumes_in_mid_generation_to_the_same_answers(tmp_path, phase, interactions):
+    def attempt(folder, stop_at=None):
+        study = small_study({"a": Stopping(stop_at)}, replicates=1, interactions=interactions)
+        return quick(study, tmp_path / folder)
+
+    assert not attempt("broken", (2, phase, 15)).finished
+    resumed, whole = attempt("broken"), attempt("whole")
     assert resumed.trials.equals(whole.trials)
 
 
@@ -55,7 +60,7 @@ def test_its_state_follows_from_the_examples_whichever_trials_it_was_asked():
     lesson = first_lesson()
     before = chances(throughout, lesson)
     for stimulus in (8, 9, 10):
-        lesson = lesson.with_example(stimulus, 1)
+        lesson = lesson.with_examples(np.append(lesson.taught, stimulus), np.append(lesson.words, 1))
         after = chances(throughout, lesson)
     assert after["b"] > before["b"]
     assert chances(resumed, lesson) == after

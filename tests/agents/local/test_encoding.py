@@ -48,7 +48,9 @@ def _spaces_as_marks():
     return tf.TokenizersBackend(tokenizer_object=core)
 
 
-@pytest.fixture(scope="module", params=[SMOL, GPT2, "marks"])
+@pytest.fixture(
+    scope="module", params=[*(pytest.param(model, marks=pytest.mark.slow) for model in (SMOL, GPT2)), "marks"]
+)
 def tokenizer(request):
     return _spaces_as_marks() if request.param == "marks" else tf.AutoTokenizer.from_pretrained(request.param)
 

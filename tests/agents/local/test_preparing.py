@@ -83,6 +83,7 @@ def test_a_revision_pattern_gives_checkpoints_in_training_order(monkeypatch):
         LogProbAgent(GPT2, revision="stage*").variants()
 
 
+@pytest.mark.slow
 async def test_the_facts_need_no_weights_and_outlast_a_moved_branch(monkeypatch):
     monkeypatch.setattr("agents.local.scoring.model.load_weights", _unreachable)
     facts = await facts_of(LogProbAgent(SMOL))
@@ -93,6 +94,7 @@ async def test_the_facts_need_no_weights_and_outlast_a_moved_branch(monkeypatch)
     assert await facts_of(LogProbAgent(SMOL), recorded=facts) == facts
 
 
+@pytest.mark.slow
 async def test_without_the_hub_a_cached_model_runs_and_another_stops(monkeypatch):
     facts = await facts_of(LogProbAgent(SMOL))
     monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", _unreachable)
@@ -114,6 +116,7 @@ async def test_a_folder_is_known_by_its_content(tiny, tmp_path):
     assert (await facts_of(LogProbAgent(copy), recorded=facts))["revision"] != facts["revision"]
 
 
+@pytest.mark.slow
 async def test_gpt2_is_refused_six_words_but_not_a_prompt_that_fits():
     six = lesson_of(("Narp", "Tovo", "Feglu", "Mib", "Blim", "Zarn"), 36)
     with pytest.raises(InputError, match=r"6 labels.*holds 1,024"):

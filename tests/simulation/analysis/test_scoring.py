@@ -15,6 +15,7 @@ from simulation import Chains, Results, Scoring, Study, score
 from tests.learners import Line, Monotone, Wanderer, quick, small_study
 
 
+@pytest.mark.slow
 def test_nearest_neighbour_chains_give_the_known_figures(public_data, tmp_path):
     chains = Chains(vocabulary_sizes=[14], replicates=200)
     study = Study(domain=WCSColors(), agents={"nn": NearestNeighborAgent()}, chains=chains)
@@ -27,6 +28,7 @@ def test_nearest_neighbour_chains_give_the_known_figures(public_data, tmp_path):
     ("fit", "loss", "beta", "gnid", "nid"),
     [("paper", 0.186, 1.044, 0.208, 0.306), ("zaslavsky2018", 0.187, 1.035, 0.178, 0.317)],
 )
+@pytest.mark.slow
 def test_score_wcs_gives_the_published_figures(public_data, cli, tmp_path, fit, loss, beta, gnid, nid):
     (tmp_path / "fit.toml").write_text(f'[scoring]\nfit = "{fit}"')
     cli("score", "wcs", "--config", "fit.toml", "--output", "wcs.csv", "--rotations", "rotations.csv")
@@ -41,6 +43,7 @@ def test_score_wcs_gives_the_published_figures(public_data, cli, tmp_path, fit, 
     assert best.sum() == pytest.approx(103, abs=1)
 
 
+@pytest.mark.slow
 def test_gpt4s_answers_score_as_they_are_and_as_a_long_table(
     public_data, reference_folder, cli, colors, tmp_path
 ):

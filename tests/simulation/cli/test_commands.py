@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[3]
 ODD_LABELS = ["=SUM(A1)", 'say "hi", now', "NA", "синий", "@x", "007"]
 
 
+@pytest.mark.slow
 def test_the_quick_start_runs_with_no_data(cli, tmp_path):
     assert (ROOT / "chain.toml").read_text() == starter_study(offline=True)
     cli("init", "--offline")
@@ -46,6 +47,7 @@ def test_the_quick_start_runs_with_no_data(cli, tmp_path):
     assert not (tmp_path / "none").exists()
 
 
+@pytest.mark.slow
 def test_exit_statuses(cli, study_file):
     paid = '[agents.a]\nkind = "tests.learners:Paid"'
     assert "budget of 5 calls" in cli("run", study_file(paid, rest="[budget]\nmax_calls = 5"), status=3)

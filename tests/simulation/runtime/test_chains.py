@@ -72,6 +72,7 @@ class BayesianSampler(Agent):
         return Choice(words[int(trial.rng.random() * weights.sum() >= weights[0])])
 
 
+@pytest.mark.slow
 def test_a_bayesian_sampler_converges_to_its_prior(tmp_path):
     """Griffiths and Kalish (2007)."""
     settings = {"examples_per_word": 1, "stop_on_collapse": False, "comprehension_check": False}

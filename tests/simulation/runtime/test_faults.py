@@ -25,6 +25,7 @@ def unbroken_trials(cli, study_file, tmp_path):
 
 
 @pytest.mark.parametrize(("kind", "kills"), [("Paid", 50), ("Wanderer", 3)])
+@pytest.mark.slow
 def test_sigkills_lose_no_committed_answer_and_change_no_result(
     launch, cli, study_file, tmp_path, kind, kills
 ):
@@ -50,6 +51,7 @@ def test_sigkills_lose_no_committed_answer_and_change_no_result(
 
 
 @pytest.mark.parametrize(("sent", "kind"), [(signal.SIGINT, "Paid"), (signal.SIGTERM, "Wanderer")])
+@pytest.mark.slow
 def test_an_interrupt_stops_with_every_answer_saved(launch, cli, study_file, tmp_path, sent, kind):
     process = launch(
         *("run", study_file(agent(kind, 0.05), LONG), "--output", "out"),
@@ -66,6 +68,7 @@ def test_an_interrupt_stops_with_every_answer_saved(launch, cli, study_file, tmp
     assert 0 <= asked - len(answers(tmp_path / "out")) <= (0 if kind == "Paid" else 20)
 
 
+@pytest.mark.slow
 def test_answers_reach_the_disk_while_a_learner_blocks_the_loop(launch, study_file, tmp_path):
     process = launch("run", study_file(agent("Sleeper", 0.5), "replicates = 100"), "--output", "out")
     wait_until(lambda: answers(tmp_path / "out"), process)
@@ -73,6 +76,7 @@ def test_answers_reach_the_disk_while_a_learner_blocks_the_loop(launch, study_fi
     assert process.wait(timeout=30) == 130
 
 
+@pytest.mark.slow
 def test_a_full_disk_gives_a_message_and_spoils_nothing(cli, study_file, tmp_path):
     def limit():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

@@ -43,6 +43,15 @@ def test_a_chain_is_kept_up_to_its_first_gap(whole, tmp_path):
     assert quick(STUDY, tmp_path / "saved").trials.equals(whole.trials)
 
 
+def test_a_generation_that_lost_part_of_its_game_is_played_again(tmp_path):
+    study = small_study({"a": Wanderer()}, vocabulary_sizes=[2], replicates=1, interactions=6)
+    trials = quick(study, tmp_path).trials
+    with closing(sqlite3.connect(tmp_path / "run.sqlite")) as db, db:
+        db.execute("DELETE FROM interactions WHERE generation = 3 AND first = 0")
+    assert salvage(tmp_path, tmp_path / "saved") == 2
+    assert quick(study, tmp_path / "saved").trials.equals(trials)
+
+
 def test_format_1_is_salvaged_with_its_spending(tmp_path):
     shutil.copy(Path(__file__).parents[2] / "stored" / "format-1-hosted" / "run.sqlite", tmp_path)
     assert salvage(tmp_path, tmp_path / "saved")

@@ -11,6 +11,8 @@ from domains import InputError
 from simulation.runtime.cluster import connect
 from tests.learners import Paid, Wanderer, note, quick, small_study
 
+pytestmark = pytest.mark.slow
+
 pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs Ray")
 
 
