@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -20,6 +21,9 @@ NOSOFSKY = (
     "Nosofsky, R. M. (1986). Attention, similarity, and the identification-categorization relationship. "
     "Journal of Experimental Psychology: General, 115(1), 39-57."
 )
+
+
+_one_hot = lru_cache(maxsize=16)(np.eye)
 
 
 def _distances(points: Floats, others: Floats) -> Floats:
@@ -62,8 +66,8 @@ class DistanceAgent(VectorAgent):
     def word_weights(self, lesson: Lesson, stimuli: Integers) -> Floats:
         """The weight (m, k) with which each word is drawn for each of `stimuli` (m,), which are indices."""
         points = getattr(lesson.stimuli, self.space)
-        members = np.eye(len(lesson.labels))[lesson.words]
-        return self.weights(points[stimuli], points[lesson.taught], members)
+        members = _one_hot(len(lesson.labels)).take(lesson.words, axis=0)
+        return self.weights(points.take(stimuli, axis=0), points.take(lesson.taught, axis=0), members)
 
     def label_phase(self, lesson: Lesson, phase: str, stimuli: Integers) -> Integers:
         return draw(self.word_weights(lesson, stimuli), phase_uniforms(lesson.place, phase, 0, len(stimuli)))
@@ -96,7 +100,7 @@ class NearestNeighborAgent(DistanceAgent):
     def weights(self, points: Floats, examples: Floats, members: Floats) -> Floats:
         distances = _distances(points, examples)
         # The margin keeps a tie on a decimal grid from being settled by rounding error.
-        return (distances <= distances.min(axis=1, keepdims=True) * (1 + 1e-9)) @ members
+        return (distances <= distances.min(axis=1, keepdims=True) * (1 + 1e-9)).astype(float) @ members
 
 
 @define(slots=False, eq=False, kw_only=True)

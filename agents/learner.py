@@ -1,11 +1,13 @@
 """A learner is an agent's part in one generation: it answers that generation's trials."""
 
 from collections.abc import Sequence
+from typing import Literal, get_args
 
 from agents.trials import Choice, Trial
 
 # From the most general way to answer to the fastest. Each must give the answers of those before it.
-WAYS_TO_ANSWER = ("choose", "choose_batch", "label_phase", "word_weights")
+Way = Literal["choose", "choose_batch", "label_phase", "word_weights"]
+WAYS_TO_ANSWER: tuple[Way, ...] = get_args(Way)
 
 
 class Learner:
@@ -42,7 +44,7 @@ def inheritance_depth(owner: object, method: str) -> float:
     return float("inf")
 
 
-def offers(learner: Learner, shortcut: str) -> bool:
+def offers(learner: Learner, shortcut: Way) -> bool:
     """Whether a learner may be asked through `shortcut`, which is one of `WAYS_TO_ANSWER`.
 
     It may not if a subclass has since overridden a more general way to answer, because the shortcut would
@@ -53,3 +55,7 @@ def offers(learner: Learner, shortcut: str) -> bool:
     depth = inheritance_depth(learner, shortcut)
     more_general = WAYS_TO_ANSWER[: WAYS_TO_ANSWER.index(shortcut)]
     return all(depth <= inheritance_depth(learner, method) for method in more_general)
+
+
+def fastest_way(learner: Learner) -> Way:
+    return next((way for way in reversed(WAYS_TO_ANSWER[1:]) if offers(learner, way)), "choose")

@@ -32,6 +32,7 @@ def read_systems(run: StoredRun) -> tuple[pd.DataFrame, NDArray[Any]]:
     for chain in run.chains:
         key, done = chain_key(run, chain), run.progress[chain.id].generation
         condition, games = run.conditions[chain.condition], run.games(chain)
+        learners = [run.agent_name(run.conditions[id_]) for id_ in condition.learners or [condition.id]]
         training, comprehension, chance = None, np.nan, np.nan
         for record in run.phases(chain):
             generation = record.generation
@@ -48,9 +49,7 @@ def read_systems(run: StoredRun) -> tuple[pd.DataFrame, NDArray[Any]]:
                     _agreement(systems[-1][training.stimuli], training.words) if training else np.nan
                 )
                 success = games[generation].successes.mean() if generation in games else np.nan
-                learner = (
-                    run.agent_name(run.conditions[condition.seated(generation)[0]]) if generation else None
-                )
+                learner = learners[(generation - 1) % len(learners)] if generation else None
                 rows.append((*key, generation, comprehension, chance, consistency, success, learner))
     learning = ["comprehension", "comprehension_chance", "consistency", "success", "learner"]
     table = pd.DataFrame(rows, columns=[*KEYS, *learning])

@@ -21,7 +21,7 @@ MAX_LABELS = 1_000_000_000
 
 def ends_on_collapse(systems: Sequence[Integers]) -> bool:
     """Whether the last two systems each have one word, which is the paper's rule for ending a chain."""
-    return len(systems) > 1 and all(system.min() == system.max() for system in systems[-2:])
+    return len(systems) > 1 and all((system == system[0]).all() for system in systems[-2:])
 
 
 @frozen(eq=False, kw_only=True)

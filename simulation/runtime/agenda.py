@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import count, product
 
 from attrs import Factory, define, evolve
 
 from agents import Agent
+from agents.learner import Way, fastest_way
 from agents.trials import letters
 from simulation.experiment.procedure import Procedure
 from simulation.experiment.rehearsal import count_trials
@@ -16,7 +18,7 @@ from simulation.store.replay import StoredAnswers
 from simulation.study.conditions import Condition
 
 
-@define(eq=False)
+@define(eq=False, slots=False)
 class Member:
     """An agent that answers in a condition's chains, with its record as that stands now.
 
@@ -26,6 +28,11 @@ class Member:
     condition: Condition
     record: ConditionRecord
     agent: Agent
+
+    @cached_property
+    def way(self) -> Way:
+        """How the agent is asked when it answers for itself."""
+        return fastest_way(self.agent)
 
 
 @define(eq=False)

@@ -2,14 +2,15 @@
 
 import asyncio
 import math
+import time
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from attrs import define
+from attrs import define, field
 
 from agents import ChainStopped, Choice, Learner, Trial
-from agents.learner import offers
+from agents.learner import Way
 from agents.randomness import PhaseName, draw, phase_uniforms
 from domains import InputError
 from simulation.experiment.generation import UNANSWERED, Answers, Questions
@@ -18,12 +19,8 @@ from simulation.runtime.context import RunContext
 from simulation.runtime.stopping import Halted
 from simulation.study.blame import blaming, source_of
 
-Way = Literal["word_weights", "label_phase", "choose_batch", "choose"]
-
-
-def fastest_way(learner: Learner) -> Way:
-    shortcuts: tuple[Way, ...] = ("word_weights", "label_phase", "choose_batch")
-    return next((shortcut for shortcut in shortcuts if offers(learner, shortcut)), "choose")
+# Handing over to the event loop costs as much as a cheap trial, so such trials go a few at a time.
+TURN_SECONDS = 0.0005
 
 
 @define(eq=False)
@@ -39,6 +36,7 @@ class SeatedLearner:
     context: RunContext
     keep: Callable[[Questions, int, int, Choice], None]
     at_once: int
+    _turn_ends: float = field(default=0.0, init=False)
 
     @property
     def answers_in_bulk(self) -> bool:
@@ -90,7 +88,9 @@ class SeatedLearner:
 
     async def _ask(self, questions: Questions, answers: Answers, trials: list[Trial], is_batch: bool) -> None:
         context = self.context
-        await asyncio.sleep(0)  # other chains get their turn, even if this learner never waits
+        if time.perf_counter() > self._turn_ends:  # other chains get their turn, even if this one never waits
+            await asyncio.sleep(0)
+            self._turn_ends = time.perf_counter() + TURN_SECONDS
         if context.state.is_stopping:
             raise Halted
         try:

@@ -13,7 +13,6 @@ from simulation.experiment.generation import Generation
 from simulation.experiment.phases import START, run_phases
 from simulation.experiment.procedure import Procedure, ends_on_collapse
 from simulation.runtime.agenda import Assignment, Member, OpenChain
-from simulation.runtime.asking import fastest_way
 from simulation.runtime.concurrency import for_each
 from simulation.runtime.context import RunContext
 from simulation.runtime.respondent import LiveRespondent
@@ -41,7 +40,7 @@ class ChainRunner:
         """Run the open chains to the end of generation `last`. Those that end or stop are no longer open."""
         chains = [chain for chain in self.assignment.open_chains if chain.progress.generation < last]
         # An agent that answers in bulk never waits, so its chains would gain nothing by overlapping.
-        ways = {fastest_way(member.agent) for member in self.assignment.members}
+        ways = {member.way for member in self.assignment.members}
         at_once = MOST_UNDER_WAY if ways & {"choose", "choose_batch"} else 1
         trials_at_once = max(1, MOST_UNDER_WAY // max(len(chains), 1))
         closed: set[OpenChain] = set()
@@ -98,5 +97,5 @@ class ChainRunner:
     def _start(self, chain: OpenChain) -> Integers | None:
         start = self.procedure.start(chain.record.size, chain.record.replicate)
         if start is not None:
-            self.writer.put_phase(chain.record.id, 0, START.code, np.arange(len(start)), start)
+            self.writer.put_phase(chain.record.id, 0, START.code, [np.arange(len(start))], [start])
         return start

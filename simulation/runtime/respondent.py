@@ -5,15 +5,14 @@ from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 
-import numpy as np
-
 from agents import Choice, Learner, Lesson
 from agents.interface import learner_to_ask
+from agents.learner import fastest_way
 from agents.randomness import PhaseName
 from domains import InputError
 from domains.stimuli import Integers
 from simulation.experiment.generation import UNANSWERED, Answers, Interaction, Questions
-from simulation.runtime.asking import SeatedLearner, fastest_way
+from simulation.runtime.asking import SeatedLearner
 from simulation.runtime.context import RunContext
 from simulation.store import ChainRecord
 from simulation.store.replay import StoredAnswers
@@ -50,7 +49,8 @@ class LiveRespondent(AsyncExitStack):
         answers = self._stored.answers_to(questions) if self._stored else None
         if answers is None or answers.words.min() == UNANSWERED:
             answers = await self._ask_learner(questions, answers)
-        self._so_far[questions.phase.code].append((questions.stimuli, answers.words + questions.first_word))
+        words = answers.words + questions.first_word if questions.first_word else answers.words
+        self._so_far[questions.phase.code].append((questions.stimuli, words))
         return answers
 
     def show(self, phase: PhaseName, stimuli: Integers, words: Integers) -> None:
@@ -71,8 +71,8 @@ class LiveRespondent(AsyncExitStack):
 
     def finish(self, phase: PhaseName) -> None:
         self._store_interactions()
-        parts = self._so_far.pop(phase.code, [(np.empty(0, np.intp), np.empty(0, np.intp))])
-        stimuli, words = (np.concatenate(column) for column in zip(*parts, strict=True))
+        parts = self._so_far.pop(phase.code, [])
+        stimuli, words = [each for each, _ in parts], [each for _, each in parts]
         self._writer.put_phase(*self._where, phase.code, stimuli, words)
 
     async def _ask_learner(self, questions: Questions, stored: Answers | None) -> Answers:
@@ -104,9 +104,8 @@ class LiveRespondent(AsyncExitStack):
             if not isinstance(yielded, Learner | None):
                 raise InputError(f"{source_of(culprit)}: `learning` must yield a Learner, not {yielded!r}.")
             learner = learner_to_ask(agent, yielded)
-            self._seats[seat] = SeatedLearner(
-                learner, fastest_way(learner), context, self._keep, self._at_once
-            )
+            way = context.member.way if learner is agent else fastest_way(learner)
+            self._seats[seat] = SeatedLearner(learner, way, context, self._keep, self._at_once)
         self._stores_each_answer = not all(learner.answers_in_bulk for learner in self._seats.values())
 
     def _keep(self, questions: Questions, index: int, word: int, choice: Choice) -> None:

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 import structlog
-from numpy.typing import ArrayLike
 
 from agents import Choice
 from agents.keys import hide_keys_in_name
+from domains.stimuli import Integers
 from simulation.experiment.generation import Interaction
 from simulation.store.migrations import back_up, migrate
 from simulation.store.opening import pending_rows
@@ -104,9 +104,12 @@ class Writer:
         self._queue.append((table, row))
 
     def put_phase(
-        self, chain: int, generation: int, phase: int, stimuli: ArrayLike, words: ArrayLike
+        self, chain: int, generation: int, phase: int, stimuli: Sequence[Integers], words: Sequence[Integers]
     ) -> None:
-        self.put("phases", (chain, generation, phase, pack(stimuli), pack(words)))
+        """Put a complete phase, whose `stimuli` and `words` may each come in several parts."""
+        self.put(
+            "phases", (chain, generation, phase, b"".join(map(pack, stimuli)), b"".join(map(pack, words)))
+        )
 
     def put_answer(
         self, trial: tuple[int, int, int, int], seat: int, stimulus: int, word: int, choice: Choice
