@@ -137,7 +137,7 @@ def _language(comparison: Comparison, name: str) -> Integers:
 
 def score_caption(row: "pd.Series[float]") -> str:
     """Loss comes with complexity, and not at all where it would flatter a collapse."""
-    loss = "collapsed" if row["collapsed"] else f"loss {row['efficiency_loss']:.2f}"
+    loss = "collapsed" if row["collapsed"] else f"loss {row['efficiency_loss']:z.2f}"
     return f"{row['complexity']:.2f} bits, {loss}"
 
 

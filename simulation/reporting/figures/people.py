@@ -27,7 +27,11 @@ def plot_people(results: Runs, ax: Axes | None = None, *, most: int = 12) -> Axe
         if len(shown.names) < len(final):
             notes.append(f"{len(shown.names)} of {len(final):,} systems of {reference.name}")
         for encoder, (_, row) in zip(shown.encoders, reference_table(shown, scorer).iterrows(), strict=True):
-            lines = [reference.label if len(final) == 1 else f"{row['system']} ({reference.name})"]
+            lines = [row["system"]]
+            if len(final) == 1 and row["system"] == reference.name:
+                lines = [reference.label]
+            elif len(scorer.references) > 1:
+                lines = [f"{row['system']} ({reference.name})"]
             lines.append(score_caption(row))
             if row["stimuli_named"] < domain_size:
                 lines.append(f"on {row['stimuli_named']:,} of {domain_size:,} stimuli")

@@ -1,6 +1,7 @@
 """Scores of people's data: published figures, systems over part of a domain, speakers and chains."""
 
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,12 @@ import pytest
 from scipy import stats
 from sklearn.metrics import mutual_info_score
 
-from domains import InputError, TableDomain, need_of
+from domains import InputError, TableDomain, load_reference, need_of
 from domains.human import downloads
 from simulation import Results, Scoring, load_study, reporting, score, score_rotations, score_speakers
 from tests.learners import Line, Wanderer, quick, small_study
 
+RUNS = Path(__file__).parents[3] / "runs"
 MAIN_SCORES = ["complexity", "accuracy", "efficiency_loss"]
 
 
@@ -37,6 +39,17 @@ def test_russian_gives_its_figures_by_name_and_from_the_unedited_file(public_dat
         [row] = score(source).to_dict("records")
         assert row["words_used"] == 15
         assert [row[name] for name in MAIN_SCORES] == pytest.approx([2.882, 2.373, 0.406], abs=0.001)
+
+
+def test_the_demonstratives_study_runs_and_its_loss_falls(public_data, tmp_path):
+    summary = quick(RUNS / "demonstratives.toml", tmp_path).summary.set_index(["generation", "agent"])
+    assert summary.chen2023_alignment.notna().all()
+    assert (summary.efficiency_loss[10] < summary.efficiency_loss[0]).all()
+
+
+def test_the_russian_study_offers_the_speakers_own_terms(public_data, colors):
+    [terms] = load_reference("marjieh2024_ru", colors).words
+    assert sorted(load_study(RUNS / "russian-naming.toml").naming.labels) == sorted(terms)
 
 
 @pytest.mark.slow
