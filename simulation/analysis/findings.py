@@ -90,13 +90,16 @@ class Findings:
     def pairs(self) -> list[tuple[str, str]]:
         """Each agent with each baseline. Where there is no such pair, the agents with each other."""
         agents = list(self._finished["agent"].unique())
-        baselines = [name for name in agents if self.joint.conditions[name].is_baseline]
+        conditions = self.joint.conditions
+        baselines = [name for name in agents if conditions[name].is_baseline]
         with_baselines = [
             (agent, baseline)
             for agent in agents
             for baseline in baselines
             if agent not in baselines and self.joint.can_pair(agent, baseline)
         ]
+        # Under a sweep of the design, an agent is first set against the baseline under its own design.
+        with_baselines.sort(key=lambda pair: conditions[pair[0]].design != conditions[pair[1]].design)
         return with_baselines or summaries.default_pairs(agents, self.joint.can_pair)
 
     @cached_property

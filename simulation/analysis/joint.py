@@ -17,14 +17,14 @@ from simulation.files import write_csv
 from simulation.store import ConditionRecord
 
 
-@frozen(eq=False)
+@frozen(eq=False, slots=False)
 class RunCondition:
     """A condition and the run that holds it."""
 
     run: Results
     record: ConditionRecord
 
-    @property
+    @cached_property
     def design(self) -> dict[str, Any]:
         """The seed, and every other setting that decides what its learners are shown."""
         design = asdict(self.record.design)
