@@ -54,7 +54,7 @@ class TableDomain(Domain):
         self.ids = sheet.texts(id)
         self._features = sheet.numbers(features) if features else None
         self._texts = sheet.texts(text) if text else []
-        self._images = [Path(path).parent / name for name in sheet.texts(image)] if image else []
+        self.image_files = [Path(path).parent / name for name in sheet.texts(image)] if image else []
         self.coordinates = sheet.numbers(coordinates) if coordinates else self._features
         self.weights = sheet.numbers([need]) if need else None
         self.grid = sheet.numbers(grid) if grid else None
@@ -71,7 +71,7 @@ class TableDomain(Domain):
 
     def describe(self) -> Description:
         used = [f"{role}: {listed(columns)}" for role, columns in self._columns_used.items() if columns]
-        if self._images:
+        if self.image_files:
             used.append(f"any larger image was reduced to {self.max_image_side:,} pixels a side")
         return Description(
             f"stimuli of the table {self._table_name} ({'; '.join(used)})", departures=[NOT_THE_PAPERS_DOMAIN]
@@ -110,5 +110,5 @@ class TableDomain(Domain):
 
     def appearance(self, show: str) -> Sequence[str | Picture] | None:
         if show == "image":
-            return [Picture(path.read_bytes, name=str(path)) for path in self._images]
+            return [Picture(path.read_bytes, name=str(path)) for path in self.image_files]
         return self._texts if show == "text" else None

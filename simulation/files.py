@@ -63,12 +63,17 @@ def report_files(folder: Path) -> list[str]:
     return ["report.html", *(f"figures/{name}" for name in present)]
 
 
+def was_written(path: Path, folder: Path) -> bool:
+    """Whether the record of the output `folder` lists `path`, which may have been edited since."""
+    return f"  {path.relative_to(folder).as_posix()}\n" in _read_record(folder)
+
+
 def is_as_written(path: Path, folder: Path) -> bool:
     """Whether `path` is a file that iicll wrote into the output `folder`, and that nobody has changed."""
     with suppress(OSError):
         if not path.is_file():
             return False
-        if f"  {path.relative_to(folder).as_posix()}\n" not in _read_record(folder):
+        if not was_written(path, folder):
             return _has_our_form(path, folder)
         # The record is read again, since another process adds its line before it replaces the file.
         return _record_line(path, path, folder) in _read_record(folder)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from attrs import evolve
+
 from agents.keys import hiding_keys_in_errors
 from domains import InputError
 from simulation.analysis.results import TABLES, Results
@@ -14,6 +16,7 @@ from simulation.files import check_outputs, report_files
 from simulation.runtime.launch import Launch, LaunchOptions
 from simulation.runtime.signals import block_on
 from simulation.store.merging import merge_stores
+from simulation.study.keeping import copy_kept_studies, is_kept_study
 from simulation.study.loading import as_study
 from simulation.study.objects import Study
 
@@ -74,6 +77,7 @@ async def run_async(
         return await asyncio.to_thread(_finish, launch, bound, report)
 
 
+@hiding_keys_in_errors()
 def merge(
     folders: Sequence[str | Path], output: str | Path, *, agents: Sequence[str] = (), report: bool = True
 ) -> Results:
@@ -84,6 +88,8 @@ def merge(
     sources, folder = [Path(each) for each in folders], Path(output)
     _check_outputs(folder, report)
     merge_stores(sources, folder, agents)
+    for source in sources:
+        copy_kept_studies(source, folder)
     return _write_outputs(folder, report)
 
 
@@ -92,6 +98,8 @@ def _launch(
     source: Study | str | Path, options: LaunchOptions, report: bool
 ) -> tuple[Launch, BackgroundBound]:
     study = as_study(source)
+    if not options.output and study.file and is_kept_study(study.file):
+        options = evolve(options, output=study.file.parent)
     folder = Path(options.output or OUTPUT / study.name)
     _check_outputs(folder, report)
     scorer = Scorer.of_domain(study.domain, study.scoring)

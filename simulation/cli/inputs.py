@@ -1,6 +1,5 @@
 """The files that `score` reads or that its study file names, none of which an output may replace."""
 
-import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -8,8 +7,8 @@ from typing import Any
 
 from domains import InputError, Picture
 from domains.human.downloads import FILES
-from domains.sheets import read_text
-from simulation.study.loading import load_domain
+from simulation.study.loading import load_domain, read_study_file
+from simulation.study.plugins import module_of
 
 
 def score_inputs(arguments: Iterable[str | None], config: Path | None) -> Iterator[Path]:
@@ -20,13 +19,12 @@ def score_inputs(arguments: Iterable[str | None], config: Path | None) -> Iterat
         return
     yield config
     # A study file that cannot be loaded is reported by the command itself, if it needs that part.
-    with suppress(InputError, tomllib.TOMLDecodeError):
-        tables, folder = tomllib.loads(read_text(config)), config.resolve().parent
+    with suppress(InputError):
+        tables, folder = read_study_file(config)
         for text in _texts(tables):
             with suppress(RuntimeError):  # a text such as "~x" that is no path at all
                 yield folder / Path(text).expanduser()
-            module = text.partition(":")[0].removeprefix("./").removesuffix(".py")
-            yield folder / f"{module.replace('.', '/')}.py"
+            yield folder / f"{module_of(text).replace('.', '/')}.py"
         domain = load_domain(config)
         if domain is not None and "image" in domain.shows:
             shown: Any = domain.appearance("image")

@@ -21,6 +21,7 @@ from simulation.runtime.resume import ResumeCheck
 from simulation.runtime.scheduling import Scheduler
 from simulation.runtime.stopping import LaunchState
 from simulation.store import StoredRun, Writer
+from simulation.study.keeping import keep_study
 from simulation.study.objects import Study
 
 log = structlog.get_logger()
@@ -71,6 +72,7 @@ class Launch(ExitStack):
             if self.state.is_interrupted:
                 return
             self._scheduler = scheduler = self._open_store()
+            keep_study(self._study, self.folder)
             log.info("run started", agents=[assignment.name for assignment in ready])
             try:
                 with self._display:

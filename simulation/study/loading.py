@@ -28,7 +28,7 @@ MEMORY_KEYS = ("window", "stride")
 
 def load_study(path: str | Path) -> Study:
     """Read and check a study file. Paths and `module:Class` resolve beside it."""
-    tables, folder = _read(Path(path))
+    tables, folder = read_study_file(Path(path))
     domain = _domain(tables.pop("domain", {}), folder)
     entries = convert(tables.pop("agents", {}), dict[str, dict[str, Any]], "agents", folder)
     learners = {name: _agents(table, f"agents.{name}", folder) for name, table in entries.items()}
@@ -47,28 +47,31 @@ def as_study(source: Study | str | Path) -> Study:
 
 def load_scoring(path: str | Path) -> Scoring:
     """Read only a study file's `[scoring]`."""
-    tables, folder = _read(Path(path))
+    tables, folder = read_study_file(Path(path))
     return build(Scoring, tables.get("scoring", {}), "scoring", folder)
 
 
 def load_domain(path: str | Path) -> Domain | None:
     """Read only a study file's `[domain]`, if it has one."""
-    tables, folder = _read(Path(path))
+    tables, folder = read_study_file(Path(path))
     return _domain(tables["domain"], folder) if "domain" in tables else None
 
 
-def _read(path: Path) -> tuple[dict[str, Any], Path]:
+def read_study_file(path: Path) -> tuple[dict[str, Any], Path]:
+    """The file's tables, and the folder in which its paths and plug-ins resolve."""
     try:
         tables = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Text goes in quotes, and paths use /."
         ) from error
+    beside = path.resolve().parent
+    folder = convert(tables.pop("inputs", ""), Path, "inputs", beside)
     valid = [key for key in parameters(Study) if key not in ("name", "file")]
     for key in tables:
         if key not in valid:
             raise unknown(f"key in {path}:", key, valid)
-    return tables, path.resolve().parent
+    return tables, folder
 
 
 def _class(kind: Any, where: str, base: type[T], known: dict[str, type[T]], folder: Path) -> type[T]:
@@ -80,6 +83,10 @@ def _class(kind: Any, where: str, base: type[T], known: dict[str, type[T]], fold
     if kind not in known:
         raise unknown(f"{where}.kind", kind, [*known, "module:Class"])
     return known[kind]
+
+
+def agent_class(kind: Any, folder: Path, where: str = "agents") -> type[Agent]:
+    return _class(kind, where, Agent, BUILT_IN_AGENTS, folder)
 
 
 def _domain(table: Any, folder: Path) -> Domain:
@@ -103,7 +110,7 @@ def _agents(table: dict[str, Any], where: str, folder: Path) -> Agent | Sweep:
 def _agent(table: dict[str, Any], where: str, folder: Path, /, **swept: Any) -> Agent:
     """Build an agent as a script would. A key goes to the constructor if that names it."""
     settings = table | swept
-    cls = _class(settings.pop("kind", None), where, Agent, BUILT_IN_AGENTS, folder)
+    cls = agent_class(settings.pop("kind", None), folder, where)
     if secret := next(filter(SECRET_NAME.search, settings), None):
         raise InputError(f"{where}.{secret}: keys come from the environment only, as api_key_env names it.")
     own = parameters(cls)

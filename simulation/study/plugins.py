@@ -39,10 +39,14 @@ def _import(name: str) -> ModuleType:
     return module
 
 
+def module_of(spec: str) -> str:
+    """The module of `module:Class`, which may also be written as a path."""
+    return spec.partition(":")[0].removeprefix("./").removesuffix(".py").replace("/", ".")
+
+
 def load_class(spec: str, base: type[T], folder: Path) -> type[T]:
     """Import `module:Class`, looking beside the study file first."""
-    module_name, _, class_name = spec.partition(":")
-    module_name = module_name.removeprefix("./").removesuffix(".py").replace("/", ".")
+    module_name, class_name = module_of(spec), spec.partition(":")[2]
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
     with blaming(module_name):

@@ -13,7 +13,7 @@ from scipy.special import softmax
 from scipy.stats import entropy
 
 import metrics
-from agents import Agent, Choice, ExemplarAgent, GeminiAgent, LogProbAgent, NearestNeighborAgent
+from agents import Agent, Choice, ExemplarAgent, GeminiAgent, LogProbAgent, MixedAgent, NearestNeighborAgent
 from domains import InputError
 from simulation import Results, Scoring, merge
 from simulation.analysis import probabilities
@@ -52,6 +52,26 @@ def test_the_exemplar_baseline_is_scored_by_its_formula(tmp_path, monkeypatch):
     assert (drawn.systems == results.systems).all()
     assert "scored by their probabilities" in plot_plane(results).figure.get_supxlabel().replace("\n", " ")
     assert "probabilities" in methods_of(results).paragraph
+
+
+def test_after_a_game_a_baseline_goes_by_its_grown_examples_in_a_mixed_chain_too(tmp_path):
+    class AskedSingly(ExemplarAgent):
+        """Stores the probabilities of each answer, where the built-in agent is rebuilt."""
+
+        async def choose(self, trial):
+            return await super().choose(trial)
+
+    agents = {"built": ExemplarAgent(c=0.7), "asked": AskedSingly(c=0.7)}
+    agents["both"] = MixedAgent(learners=["built", "asked"])
+    results = quick(small_study(agents, study=PROBABLE, interactions=12), tmp_path / "a")
+    built, asked, both = results.generations.complexity.to_numpy().reshape(3, -1)
+    assert_allclose([built, both], [asked, asked], atol=1e-9)
+    alone = merge([tmp_path / "a"], tmp_path / "b", agents=["both"], report=False)
+    assert_allclose(alone.generations.complexity, both)
+    assert list(alone.final.success) == list(results.final.query("agent == 'both'").success)
+    longer = small_study(agents, study=PROBABLE, interactions=12, generations=4)
+    first, second = (quick(longer, tmp_path / name, agents=["both"]).final.tail(4) for name in "ab")
+    assert_allclose(first.complexity, second.complexity)
 
 
 def complexities_from_prompts(results, temperatures, top_p=0.9):
