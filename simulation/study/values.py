@@ -9,6 +9,7 @@ from enum import Enum
 from functools import cache, partial
 from numbers import Number
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import attrs
@@ -16,6 +17,7 @@ import numpy as np
 
 from agents.keys import SECRET_NAME
 from domains.stimuli import digest_of
+from simulation.study.code_in_files import is_users
 
 # A setting with a secret's name is never stored. One with this kind of name is stored as a hash.
 MAYBE_SECRET = re.compile(r"(^|[ _-])(key|token)$", re.IGNORECASE)
@@ -70,15 +72,17 @@ def to_json_value(value: Any, read_files: bool = True) -> Any:
 
 
 def _state_of(value: Any, depth: int) -> Any:
-    """What any object holds: its weights and its public attributes, down to `depth` objects within it."""
+    """What any object holds: its weights or its attributes, down to `depth` objects within it."""
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        return value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+        return value.shape, hashlib.sha256(np.asarray(value).tobytes()).hexdigest()
     if (
         value is None
         or isinstance(value, str | bytes | Number | Enum | Path)
         or hasattr(value, "__qualname__")
     ):
         return str(value if isinstance(value, Number | bytes) else to_json_value(value, read_files=False))
+    if isinstance(value, ModuleType):
+        return value.__name__
     if not depth:
         return None
     if isinstance(value, Mapping):
@@ -92,12 +96,12 @@ def _state_of(value: Any, depth: int) -> Any:
         return _state_of(value.detach().cpu().float().numpy(), depth)
     if hasattr(value, "state_dict"):
         return _state_of(value.state_dict(), depth)
-    if hasattr(value, "__dict__"):
-        return _state_of({name: item for name, item in vars(value).items() if name[0] != "_"}, depth)
-    slots = [name for name in getattr(value, "__slots__", ()) if name[0] != "_"]
-    if slots:
-        return _state_of({name: getattr(value, name, None) for name in slots}, depth)
-    return None if " at 0x" in repr(value) else repr(value)
+    names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
+    if not is_users(type(value)):  # a library keeps its connections and caches under private names
+        names = [name for name in names if not name.startswith("_")]
+    if names:
+        return _state_of({name: getattr(value, name, None) for name in names}, depth)
+    return None if "0x" in repr(value) else repr(value)  # an address differs in each process
 
 
 def _may_be_secret(name: str, value: Any) -> bool:

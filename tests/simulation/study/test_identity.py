@@ -2,7 +2,9 @@
 
 import inspect
 import json
+import re
 import sqlite3
+import threading
 from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
@@ -110,7 +112,7 @@ def test_a_folder_may_move_and_its_contents_may_not_change(tmp_path):
 
 class Kernel:
     def __init__(self, width):
-        self.width, self.itself, self._cache = width, self, object()
+        self._width, self.itself, self.library, self.lock = width, self, np, threading.Lock()
 
 
 def network(seed):
@@ -126,6 +128,7 @@ def network(seed):
         lambda number: Kernel(Kernel(np.full(3, number))),
         lambda number: SimpleNamespace(rate=number),
         lambda number: Fraction(number, 7),
+        lambda number: re.compile("a" * number),
         pytest.param(network, marks=pytest.mark.slow),
     ],
 )
