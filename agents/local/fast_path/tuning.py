@@ -69,7 +69,8 @@ def choose_kernels(dtype_name: str, head_width: int, recorded: Mapping[str, Any]
     with suppress(OSError, KeyError):
         return choices[path.read_text()]
     choice = KernelChoice(
-        _fastest({name: _linear_job(name, dtype, width) for name in linears}),
+        # Fusing only saves work, so oneDNN is not timed without it.
+        _fastest({name: _linear_job(name, dtype, width) for name in linears if name != "onednn"}),
         _fastest({name: _attention_job(CPU_KERNELS[name], dtype, width) for name in attentions}),
     )
     with suppress(OSError):

@@ -38,22 +38,22 @@ def slow_kernels(monkeypatch, tmp_path):
 
 
 def test_the_fastest_kernels_are_kept_for_the_machine(slow_kernels, monkeypatch):
-    slow_kernels.update({"onednn", "fused onednn", "products", "onednn products"})
+    slow_kernels.update({"fused onednn", "products", "onednn products"})
     assert choose_kernels("float32", 64, {}) == KernelChoice("torch", "flash")
-    slow_kernels.symmetric_difference_update({"onednn", "torch", "products", "flash"})
+    slow_kernels.symmetric_difference_update({"fused onednn", "torch", "products", "flash"})
     assert choose_kernels("float32", 64, {}) == KernelChoice("torch", "flash")
     monkeypatch.setattr(tuning, "processor_name", lambda: "Another node of the cluster")
-    assert choose_kernels("float32", 64, {}) == KernelChoice("onednn", "products")
+    assert choose_kernels("float32", 64, {}) == KernelChoice("fused onednn", "products")
 
 
 async def test_a_run_resumes_with_the_kernels_that_it_recorded(tiny, slow_kernels, monkeypatch, tmp_path):
-    slow_kernels.update({"onednn", "fused onednn", "products", "onednn products"})
+    slow_kernels.update({"fused onednn", "products", "onednn products"})
     agent, lesson = agent_of(tiny("llama")), lesson_of()
     async with running(agent, lesson) as first:
         assert first.recorded["kernels"] == "torch layers, flash attention"
         assert first.recorded["processor"] == processor_name()
     monkeypatch.setenv("IICLL_CACHE", str(tmp_path / "emptied"))
-    slow_kernels.symmetric_difference_update({"onednn", "torch", "products", "flash"})
+    slow_kernels.symmetric_difference_update({"fused onednn", "torch", "products", "flash"})
     await agent.prepare(preflight_of(agent, lesson, recorded=first.recorded))
     async with Context() as second, agent.running(second):
         assert second.recorded == first.recorded
