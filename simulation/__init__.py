@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from simulation.analysis.naming_data import score_rotations as score_rotations
     from simulation.analysis.naming_data import score_speakers as score_speakers
     from simulation.analysis.results import Results as Results
+    from simulation.cli.piloting import pilot as pilot
     from simulation.cli.planning import plan as plan
     from simulation.running import merge as merge
     from simulation.running import run as run
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "study.loading": ("load_study",),
+    "cli.piloting": ("pilot",),
     "cli.planning": ("plan",),
     "analysis.results": ("Results",),
     "analysis.naming_data": ("score", "score_rotations", "score_speakers"),

@@ -67,6 +67,7 @@ class Results:
 
     @cached_property
     def _recorded(self) -> tuple[pd.DataFrame, Integers]:
+        self.stored.refuse_pilot(self.folder)
         return tables.read_systems(self.stored)
 
     @cached_property

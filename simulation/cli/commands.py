@@ -3,6 +3,8 @@
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +27,29 @@ app = typer.Typer(
 StudyFile = Annotated[Path, Argument(help="A study file (TOML).")]
 Folder = Annotated[Path, Argument(help="A run's folder.")]
 Only = Annotated[list[str] | None, Option("--agent", help="Only this agent. May be given several times.")]
+AcceptCodeChange = Annotated[
+    bool, Option("--accept-code-change", help="Go on although an agent's code has been edited.")
+]
+Wait = Annotated[bool, Option("--wait", help="Sleep through a spent daily quota, and go on.")]
+
+
+@contextmanager
+def _leaving_if_interrupted() -> Iterator[None]:
+    from simulation.cli import terminal
+
+    try:
+        yield
+    except KeyboardInterrupt:
+        terminal.say("Interrupted. What was answered is saved, and the same command goes on.", error=True)
+        sys.stdout.flush()
+        os._exit(INTERRUPTED)  # a normal exit would wait for a model that is still loading
+
+
+def _leave_unfinished() -> None:
+    from simulation.cli import terminal
+
+    terminal.say("Stopped early. What was answered is saved, and the same command goes on.", error=True)
+    raise typer.Exit(STOPPED_EARLY)
 
 
 @app.callback()
@@ -39,16 +64,14 @@ def run(
     agent: Only = None,
     cluster: Annotated[str | None, Option(help="A Ray address, or 'local'.")] = None,
     report: Annotated[bool, Option(help="Draw the report and the figures.")] = True,
-    accept_code_change: Annotated[
-        bool, Option("--accept-code-change", help="Go on although an agent's code has been edited.")
-    ] = False,
-    wait: Annotated[bool, Option("--wait", help="Sleep through a spent daily quota, and go on.")] = False,
+    accept_code_change: AcceptCodeChange = False,
+    wait: Wait = False,
 ) -> None:
     """Run a study, or resume it."""
     from simulation.cli import terminal
     from simulation.cli.findings import show_findings
 
-    try:
+    with _leaving_if_interrupted():
         results = simulation.run(
             file,
             output,
@@ -58,18 +81,33 @@ def run(
             accept_code_change=accept_code_change,
             wait=wait,
         )
-    except KeyboardInterrupt:
-        terminal.say("Interrupted. What was answered is saved, and the same command goes on.", error=True)
-        sys.stdout.flush()
-        os._exit(INTERRUPTED)  # a normal exit would wait for a model that is still loading
     show_findings(results)
     terminal.show_stamp(results.final)
     if any(status.calls or status.stops for status in results.status):
         terminal.show_status(results.status)
     terminal.say(f"{'Tables and report.html' if report else 'Tables'} are in {results.folder}")
     if not results.finished:
-        terminal.say("Stopped early. What was answered is saved, and the same command goes on.", error=True)
-        raise typer.Exit(STOPPED_EARLY)
+        _leave_unfinished()
+
+
+@app.command()
+def pilot(
+    file: StudyFile,
+    output: Annotated[Path | None, Option(help="Its folder; by default runs/out/<stem>-pilot.")] = None,
+    agent: Only = None,
+    accept_code_change: AcceptCodeChange = False,
+    wait: Wait = False,
+) -> None:
+    """Test whether each agent can learn an easy system, and measure the study's time and cost."""
+    from simulation.cli.piloting import show_pilot
+
+    with _leaving_if_interrupted():
+        result = simulation.pilot(
+            file, output, agents=agent or (), accept_code_change=accept_code_change, wait=wait
+        )
+    show_pilot(result)
+    if not result.finished:
+        _leave_unfinished()
 
 
 @app.command()
@@ -77,11 +115,12 @@ def plan(
     file: StudyFile,
     agent: Only = None,
     probe: Annotated[bool, Option("--probe", help="Also make one real call to each agent.")] = False,
+    pilot: Annotated[Path | None, Option(help="A pilot's folder; by default runs/out/<stem>-pilot.")] = None,
 ) -> None:
     """Check a study file and forecast its calls, tokens, cost and time, spending nothing."""
     from simulation.cli import terminal
 
-    terminal.show_plan(simulation.plan(file, agents=agent or (), probe=probe))
+    terminal.show_plan(simulation.plan(file, agents=agent or (), probe=probe, pilot=pilot))
 
 
 @app.command()

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from attrs import Factory, define
+from attrs import Factory, astuple, define
 
 from agents import Message, Trial, Usage
 from agents.context import RateLimits
@@ -20,14 +20,22 @@ MOST_PROMPTS_MEASURED = 8
 
 @define
 class Workload:
-    """What one agent has to do in one condition."""
+    """What one agent has to do in one condition.
+
+    `trials` are counted by vocabulary size and phase code. `seconds` and `measured_usage` come from a pilot.
+    """
 
     member: Condition
     calls: int
     tokens: float = 0.0
+    trials: Counter[tuple[int, int]] = Factory(Counter)
+    seconds: float | None = None
+    measured_usage: Usage | None = None
 
     @property
     def usage(self) -> Usage:
+        if self.measured_usage:
+            return self.measured_usage
         return Usage(round(self.tokens), self.calls * TOKENS_PER_ANSWER if self.member.agent.paid else 0)
 
     @property
@@ -40,7 +48,7 @@ class Forecast:
     """One condition's whole study. `calls` is exact if no chain ends early and no call is repeated.
 
     Tokens are estimates that count no thinking and no cache hits. `seconds` is the least that the rate
-    limits allow, and `probe` the answer to one real call.
+    limits allow. If it `is_measured`, both come from a pilot instead. `probe` is the answer to one real call.
     """
 
     agent: str
@@ -51,6 +59,7 @@ class Forecast:
     seconds: float | None = None
     prompt: list[Message] = Factory(list)
     probe: str | None = None
+    is_measured: bool = False
 
 
 def workloads_of(procedure: Procedure, condition: Condition) -> list[Workload]:
@@ -63,14 +72,16 @@ def workloads_of(procedure: Procedure, condition: Condition) -> list[Workload]:
             by_phase_and_seat = defaultdict(list)
             for questions, answers in rehearse(procedure, condition, size, first):
                 by_phase_and_seat[questions.phase, questions.lesson.seat].append((questions, answers))
-            for (_, seat), asked in by_phase_and_seat.items():
+            for (phase, seat), asked in by_phase_and_seat.items():
                 member = condition.seated(first)[seat]
                 # A game's prompts grow evenly, so a few of them give the rest.
                 sample = np.unique(np.linspace(0, len(asked) - 1, MOST_PROMPTS_MEASURED).astype(int))
                 tokens, most = zip(
                     *(_estimate_tokens(member, *asked[index]) for index in sample), strict=True
                 )
-                loads[member].calls += repeats * sum(len(questions.stimuli) for questions, _ in asked)
+                trials = repeats * sum(len(questions.stimuli) for questions, _ in asked)
+                loads[member].calls += trials
+                loads[member].trials[size, phase.code] += trials
                 loads[member].tokens += repeats * float(np.interp(range(len(asked)), sample, tokens).sum())
                 longest[member] = max(longest[member], *most)
     for member, load in loads.items():
@@ -104,10 +115,10 @@ def forecast_of(
 ) -> Forecast:
     chains = len(procedure.vocabulary_sizes) * procedure.replicates
     forecast = Forecast(condition.name, chains, sum(load.calls for load in loads))
+    if all(load.seconds is not None for load in loads):
+        forecast.seconds, forecast.is_measured = sum(load.seconds or 0 for load in loads), True
     if read := [load for load in loads if load.member.agent.prompt_wording]:
-        forecast.usage = Usage(
-            sum(load.usage.input for load in read), sum(load.usage.output for load in read)
-        )
+        forecast.usage = Usage(*map(sum, zip(*(astuple(load.usage) for load in read), strict=True)))
         costs = [load.cost for load in read if load.member.agent.paid]
         if costs and None not in costs:
             forecast.cost = sum(cost or 0 for cost in costs)
@@ -117,7 +128,7 @@ def forecast_of(
             member, questions, answers, min(member.memory.window, len(questions.stimuli) - 1, 1)
         )
         assert member.agent.prompt_wording
-        forecast.prompt = messages_as_sent(member.agent.prompt_wording, sample, has_roles[member])
+        forecast.prompt = messages_as_sent(member.agent.prompt_wording, sample, has_roles.get(member, True))
     return forecast
 
 

@@ -1,6 +1,6 @@
 """What a study will take, and whether it can run, found without spending anything."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from attrs import Factory, define
@@ -12,13 +12,16 @@ from domains.errors import listed
 from domains.stimuli import PAPER_DECIMALS
 from simulation.analysis.scorer import Scorer
 from simulation.cli.forecasts import Forecast, Workload, forecast_of, least_seconds, workloads_of
+from simulation.cli.measurements import with_measurements
 from simulation.experiment.procedure import Procedure
+from simulation.running import OUTPUT
 from simulation.runtime.budget import Ledger
 from simulation.runtime.expansion import expand
 from simulation.runtime.log import logging_to
 from simulation.runtime.preparation import preflight_of, prepare
 from simulation.runtime.probe import ask_one_trial
 from simulation.runtime.signals import block_on
+from simulation.store import StoredRun
 from simulation.study.conditions import Condition
 from simulation.study.loading import as_study
 from simulation.study.objects import Budget, Study
@@ -33,38 +36,72 @@ class Plan:
 
 
 @hiding_keys_in_errors()
-def plan(study: Study | str | Path, *, agents: Sequence[str] = (), probe: bool = False) -> Plan:
-    """Check a study and forecast it. With `probe`, each agent also answers one real trial, stored nowhere."""
+def plan(
+    study: Study | str | Path,
+    *,
+    agents: Sequence[str] = (),
+    probe: bool = False,
+    pilot: str | Path | None = None,
+) -> Plan:
+    """Check a study and forecast it. With `probe`, each agent also answers one real trial, stored nowhere.
+
+    Time and cost go by the study's pilot, if there is one in the folder `pilot` or in the default folder.
+    """
     study = as_study(study)
     procedure, conditions = expand(study, agents)
-    result = Plan()
+    measured = StoredRun.open(Path(pilot or pilot_folder(study)), missing_ok=not pilot)
+    if pilot and not measured.is_pilot:
+        raise InputError(f"{pilot} holds a study's run, and not a pilot.")
+    notes: list[str] = []
     try:
         Scorer.of_domain(study.domain, study.scoring)
     except MissingData as error:
-        result.notes.append(f"Not checked: the public data. {error}")
-    loads: list[Workload] = []
+        notes.append(f"Not checked: the public data. {error}")
+    has_roles: dict[Condition, bool] = {}
+    probes: dict[str, str] = {}
 
     async def visit() -> None:
         ledger = Ledger(study.budget)  # all the probes share one budget
         with logging_to(None):
             for condition in conditions:
-                has_roles = {m: await _check(m, procedure, probe, result.notes) for m in condition.members}
-                own_loads = workloads_of(procedure, condition)
-                loads.extend(own_loads)
-                result.forecasts.append(forecast_of(procedure, condition, own_loads, has_roles))
+                for member in condition.members:
+                    has_roles[member] = await _check(member, procedure, probe, notes)
                 if probe:
                     answers = [await _probe(member, procedure, ledger) for member in condition.members]
-                    result.forecasts[-1].probe = ", ".join(answers)
+                    probes[condition.name] = ", ".join(answers)
 
     block_on(visit())
-    seconds = least_seconds(loads)
-    for forecast, condition in zip(result.forecasts, conditions, strict=True):
-        forecast.seconds = max(
-            (seconds[member] for member in condition.members if member in seconds), default=None
-        )
+    result = forecasts_of(study, procedure, conditions, measured, has_roles)
+    for forecast in result.forecasts:
+        forecast.probe = probes.get(forecast.agent)
+    result.notes = hide_keys(notes + result.notes)
+    return result
+
+
+def pilot_folder(study: Study) -> Path:
+    return OUTPUT / f"{study.name}-pilot"
+
+
+def forecasts_of(
+    study: Study,
+    procedure: Procedure,
+    conditions: Sequence[Condition],
+    pilot: StoredRun | None = None,
+    has_roles: Mapping[Condition, bool] | None = None,
+) -> Plan:
+    """The part of a plan that needs no agent to be prepared."""
+    loads = {condition: workloads_of(procedure, condition) for condition in conditions}
+    if pilot and pilot.is_pilot:
+        loads = {each: [with_measurements(load, pilot) for load in own] for each, own in loads.items()}
+    all_loads = [load for own in loads.values() for load in own]
+    result, least = Plan(), least_seconds(all_loads)
+    for condition in conditions:
+        forecast = forecast_of(procedure, condition, loads[condition], has_roles or {})
+        times = [forecast.seconds, *map(least.get, condition.members)]
+        forecast.seconds = max((seconds for seconds in times if seconds is not None), default=None)
+        result.forecasts.append(forecast)
     result.notes += dict.fromkeys(note for each in conditions for note in _design_notes(each, procedure))
-    result.notes += _budget_notes(study.budget, [load for load in loads if load.member.agent.paid])
-    result.notes = hide_keys(result.notes)
+    result.notes += _budget_notes(study.budget, [load for load in all_loads if load.member.agent.paid])
     return result
 
 

@@ -104,6 +104,11 @@ def show_plan(plan: "Plan") -> None:
             say(
                 f"[{message.role}]\n" + "".join(p if isinstance(p, str) else "<image>" for p in message.parts)
             )
+    show_forecasts(plan)
+
+
+def show_forecasts(plan: "Plan") -> None:
+    measured = [forecast.agent for forecast in plan.forecasts if forecast.is_measured]
     rows = [
         (
             f.agent,
@@ -111,13 +116,22 @@ def show_plan(plan: "Plan") -> None:
             f.calls,
             f.usage and f.usage.input,
             f.cost,
-            f.seconds and timedelta(seconds=round(f.seconds)),
+            None if f.seconds is None else timedelta(seconds=round(f.seconds)),
         )
         for f in plan.forecasts
     ]
-    show_table(["agent", "chains", "calls", "input_tokens", "cost", "least_time"], rows)
+    show_table(
+        ["agent", "chains", "calls", "input_tokens", "cost", "time" if measured else "least_time"], rows
+    )
     say(f"{sum(forecast.calls for forecast in plan.forecasts):,} calls in all, if no chain ends early.")
-    say("Tokens and cost are estimates, without thinking or cache hits. The least time is the rate limits'.")
+    if measured:
+        whose = "" if len(measured) == len(rows) else f" of {', '.join(measured)}"
+        say(f"The time and cost{whose} go by what the pilot measured, with each agent running alone.")
+    if len(measured) < len(rows):
+        say(
+            f"{'Other tokens and costs' if measured else 'Tokens and cost'} are estimates, without thinking "
+            "or cache hits. The least time is the rate limits'."
+        )
     for forecast in plan.forecasts:
         if forecast.probe:
             say(f"{forecast.agent} answered its probe: {forecast.probe}")

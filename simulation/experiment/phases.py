@@ -9,6 +9,7 @@ from domains import InputError
 from simulation.experiment.game import LISTENING, SPEAKING
 from simulation.experiment.generation import Generation, Questions
 from simulation.experiment.phase import Phase
+from simulation.experiment.pilot import HELD_OUT
 from simulation.study.design import Design
 
 
@@ -64,7 +65,7 @@ class NamingPhase(Production):
 
 START = Start()
 PHASES: dict[str, Phase] = {
-    phase.name: phase for phase in (Training(), Comprehension(), SPEAKING, LISTENING, Production())
+    phase.name: phase for phase in (Training(), Comprehension(), SPEAKING, LISTENING, Production(), HELD_OUT)
 }
 """The phases that a chain's design can name. A new phase is added here, with a code that none has had."""
 

@@ -10,6 +10,7 @@ from attrs import frozen
 from agents import Lesson, Place
 from domains import InputError
 from domains.stimuli import Integers, digest_of
+from simulation.experiment.pilot import CompactStart
 from simulation.experiment.starts import InheritedStart, RandomStart, start_of
 from simulation.experiment.training import training_set
 from simulation.study.conditions import Condition
@@ -43,6 +44,10 @@ class Procedure(ABC):
             "stimulus ids": digest_of(self.ids),
             "stop_on_collapse": self.stop_on_collapse,
         }
+
+    @property
+    def is_pilot(self) -> bool:
+        return self.identity["task"] == "pilot"
 
     def place(self, size: int, replicate: int, generation: int = 0) -> Place:
         return Place(self.seed, size, replicate, generation)
@@ -119,7 +124,7 @@ class ChainProcedure(Procedure):
             key for key in SWEEPABLE if key not in chains.sweep and (has_game or key not in GAME_SETTINGS)
         ]
         return super().identity | {
-            "task": "chains",
+            "task": chains.task,
             "labels": self.first.pool and list(self.first.pool),
             "start": self.first.digest,
             "comprehension_check": self.chains.comprehension_check,
@@ -183,6 +188,8 @@ def procedure_of(study: Study, inherited: InheritedStart | None = None) -> Proce
         )
     chains = study.chains or Chains()
     first = inherited or start_of(chains, geometry)
+    if chains.task == "pilot":
+        first = CompactStart(first.stimuli, first.pool, geometry)
     sizes = first.vocabulary_sizes(chains, study.domain.vocabulary_sizes)
     for _, design in chains.designs():
         _check_fits(design, max(sizes), len(geometry.ids))

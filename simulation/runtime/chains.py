@@ -17,6 +17,7 @@ from simulation.runtime.concurrency import for_each
 from simulation.runtime.context import RunContext
 from simulation.runtime.respondent import LiveRespondent
 from simulation.runtime.stopping import ConditionState
+from simulation.runtime.stopwatch import Stopwatch
 from simulation.store import Progress, Writer
 
 log = structlog.get_logger()
@@ -35,6 +36,7 @@ class ChainRunner:
     writer: Writer
     contexts: Mapping[Member, RunContext]
     advance: Callable[[int], None]
+    stopwatch: Stopwatch | None = None
 
     async def run_until(self, last: int) -> None:
         """Run the open chains to the end of generation `last`. Those that end or stop are no longer open."""
@@ -84,8 +86,10 @@ class ChainRunner:
         contexts = [self.contexts[member] for member in self.assignment.seated(place.generation)]
         stored, chain.unfinished = chain.unfinished, None
 
-        def advance(trials: int) -> None:
+        def advance(phase_code: int, trials: int) -> None:
             chain.answered += trials
+            if self.stopwatch:
+                self.stopwatch.count(record.size, phase_code, trials)
             self.advance(trials)
 
         async with LiveRespondent(record, contexts, lessons, stored, advance, trials_at_once) as respondent:

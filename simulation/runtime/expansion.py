@@ -10,6 +10,7 @@ from simulation.experiment.starts import InheritedStart
 from simulation.store import StoredRun
 from simulation.study.conditions import Condition
 from simulation.study.objects import Chains, Study
+from simulation.study.pilot import with_calibrated_twins
 from simulation.study.sweeps import conditions_of
 
 
@@ -20,6 +21,8 @@ def expand(study: Study, only: Sequence[str]) -> tuple[Procedure, list[Condition
         inherited = _final_systems(chains, Path(chains.start), study.domain.geometry.ids)
     procedure = procedure_of(study, inherited)
     conditions = conditions_of(study, only)
+    if procedure.is_pilot:
+        conditions = list(with_calibrated_twins(conditions))
     procedure.check_size(conditions)
     for member in (member for condition in conditions for member in condition.members):
         if study.budget.max_cost is not None and member.agent.paid and member.prices is None:
@@ -34,6 +37,7 @@ def expand(study: Study, only: Sequence[str]) -> tuple[Procedure, list[Condition
 def _final_systems(chains: Chains, folder: Path, ids: tuple[str, ...]) -> InheritedStart:
     """Where the finished chains of one agent in another run ended."""
     run = StoredRun.open(folder)
+    run.refuse_pilot(folder)
     if run.geometry.ids != ids:
         raise InputError(f"chains.start: the run in {folder} has other stimuli than this study's domain.")
     names = list(dict.fromkeys(run.conditions[chain.condition].name for chain in run.chains))

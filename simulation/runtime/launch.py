@@ -54,6 +54,10 @@ class Launch(ExitStack):
         with ExitStack() as stack:
             stack.enter_context(lock(self.folder))
             self._stored = StoredRun.open(self.folder, missing_ok=True)
+            if not self._procedure.is_pilot:
+                self._stored.refuse_pilot(self.folder)
+            elif self._stored.chains and not self._stored.is_pilot:
+                raise InputError(f"{self.folder} holds a study's run. A pilot needs a folder of its own.")
             if not options.output:
                 refuse_namesake(study, self._stored, self.folder)
             self._check = ResumeCheck(self._stored, options.accept_code_change)

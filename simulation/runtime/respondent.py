@@ -22,7 +22,8 @@ from simulation.study.blame import entering, source_of
 class LiveRespondent(AsyncExitStack):
     """The `Respondent` of a run. Leaving it lets go of the generation's learners.
 
-    `contexts` and `lessons` have an entry for each seat. `advance` is told of every new answer.
+    `contexts` and `lessons` have an entry for each seat. `advance` is told of new answers: their
+    phase's code, and how many.
     """
 
     def __init__(
@@ -31,7 +32,7 @@ class LiveRespondent(AsyncExitStack):
         contexts: Sequence[RunContext],
         lessons: Sequence[Lesson],
         stored: StoredAnswers | None,
-        advance: Callable[[int], None],
+        advance: Callable[[int, int], None],
         at_once: int,
     ) -> None:
         super().__init__()
@@ -88,7 +89,7 @@ class LiveRespondent(AsyncExitStack):
             for index, word in enumerate(answers.words.tolist()):
                 self._keep(questions, index, word, _as_choice(questions, answers, index))
         else:
-            self._advance(len(answers.words))
+            self._advance(questions.phase.code, len(answers.words))
         return answers
 
     async def _seat_learners(self) -> None:
@@ -112,7 +113,7 @@ class LiveRespondent(AsyncExitStack):
         trial = (*self._where, questions.phase.code, questions.first + index)
         stimulus, seat = int(questions.stimuli[index]), questions.lesson.seat
         self._writer.put_answer(trial, seat, stimulus, questions.first_word + word, choice)
-        self._advance(1)
+        self._advance(questions.phase.code, 1)
 
 
 def _as_choice(questions: Questions, answers: Answers, index: int) -> Choice:

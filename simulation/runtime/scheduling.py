@@ -18,6 +18,7 @@ from simulation.runtime.concurrency import on_new_loop
 from simulation.runtime.context import Resources, RunContext
 from simulation.runtime.progress import ProgressDisplay
 from simulation.runtime.stopping import ConditionState, LaunchState
+from simulation.runtime.stopwatch import TIMING_NOTE, Stopwatch
 from simulation.store import Writer
 from simulation.study.blame import entering
 
@@ -60,6 +61,10 @@ class Scheduler:
 
     async def run(self, agenda: Sequence[Assignment]) -> None:
         """The first lane stays on the caller's loop, and each of the others gets its own."""
+        if self.procedure.is_pilot:  # its conditions are timed, so none may slow another
+            for assignment in agenda:
+                await self._run_lane([assignment])
+            return
         lanes = _lanes(agenda)
         apart = [asyncio.wrap_future(on_new_loop(self._run_lane(lane))) for lane in lanes[1:]]
         await asyncio.gather(*apart, *map(self._run_lane, lanes[:1]))
@@ -111,7 +116,10 @@ class Scheduler:
                 await self._run_with_models_in_turn(runner)
             else:
                 async with _running(list(runner.contexts.values())):
-                    await runner.run_until(self.procedure.generations)
+                    if self.procedure.is_pilot:
+                        await _run_timed(runner)
+                    else:
+                        await runner.run_until(self.procedure.generations)
         except Exception as error:
             runner.state.halt(error)
 
@@ -137,6 +145,16 @@ class Scheduler:
     def _keep_reason(self, own: Member, reason: str) -> None:
         own.record = evolve(own.record, stopped=reason)
         self.writer.put("conditions", own.record.row)
+
+
+async def _run_timed(runner: ChainRunner) -> None:
+    """Run a pilot's condition, whose model has been loaded, and record how long its trials took."""
+    own = runner.assignment.own
+    runner.stopwatch = Stopwatch(own.record.notes.get(TIMING_NOTE, []))
+    try:
+        await runner.run_until(runner.procedure.generations)
+    finally:
+        runner.contexts[own].record(TIMING_NOTE, runner.stopwatch.rows)
 
 
 @asynccontextmanager

@@ -60,6 +60,7 @@ def _choose(folders: Sequence[Path], agents: Sequence[str]) -> list[MergeInput]:
     known: dict[str, None] = {}
     for folder in folders:
         run = StoredRun.open(folder)
+        run.refuse_pilot(folder)
         owners = [record for record in run.conditions.values() if record.member_of is None]
         known |= dict.fromkeys(name for record in owners for name in (record.base, record.name))
         wanted = {record.id for record in owners if not agents or {record.base, record.name} & set(agents)}

@@ -71,6 +71,18 @@ class StoredRun:
             raise StoreError(f"{folder} holds no run: there is no {FILE_NAME} with a chain in it.")
         return run
 
+    @property
+    def is_pilot(self) -> bool:
+        return self.settings.get("procedure", {}).get("task") == "pilot"
+
+    def refuse_pilot(self, folder: Path) -> None:
+        """A pilot asks about only some of the stimuli, so it has no systems to score or to go on from."""
+        if self.is_pilot:
+            raise StoreError(
+                f"{folder} holds a pilot, and not a study's run. Its table is pilot.csv. `status` and "
+                "`export` can read it, and `pilot` goes on with it. The study needs a folder of its own."
+            )
+
     def snapshot(self, name: str) -> dict[str, Any]:
         return from_npz(self.db.execute("SELECT npz FROM snapshots WHERE name = ?", [name]).fetchone()[0])
 

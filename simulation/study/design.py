@@ -8,6 +8,7 @@ from attrs import frozen
 from agents.trials import Growth
 
 T = TypeVar("T")
+Task: TypeAlias = Literal["chains", "naming", "pilot"]
 Sampling: TypeAlias = Literal["uniform", "need"]
 Listener: TypeAlias = Literal["infer", "ask"]
 Feedback: TypeAlias = Literal["successes", "all"]
@@ -23,7 +24,7 @@ class Design:
     `phases` names them in order. The defaults are those of the paper's chains.
     """
 
-    task: Literal["chains", "naming"] = "chains"
+    task: Task = "chains"
     phases: tuple[str, ...] = ("training", "comprehension", "production")
     examples_per_word: int = 6
     examples: int | None = None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import product
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, ClassVar, Literal, get_args
 
 import numpy as np
 from attrs import Attribute, Factory, evolve, field, frozen
@@ -18,7 +18,7 @@ from domains import Domain, InputError, NamingTable
 from domains.errors import listed, refuse_near_duplicates, unknown
 from metrics import FITS, Fit
 from simulation.study.code_in_files import is_users_file
-from simulation.study.design import GAME_SETTINGS, SWEEPABLE, Design, Feedback, Listener, Sampling
+from simulation.study.design import GAME_SETTINGS, SWEEPABLE, Design, Feedback, Listener, Sampling, Task
 
 ScoredSystems = Literal["drawn", "probabilities"]
 
@@ -117,6 +117,8 @@ class Chains:
     feedback: Feedback = field(default="successes", validator=_one_of(Feedback))
     sweep: Mapping[str, Sequence[Any]] = Factory(dict)
 
+    task: ClassVar[Task] = "chains"
+
     def __attrs_post_init__(self) -> None:
         sizes = self.vocabulary_sizes
         if sizes is not None and not (sizes and min(sizes) >= 2 and max(sizes) <= MAX_VOCABULARY):
@@ -159,7 +161,7 @@ class Chains:
     def _design(self) -> Design:
         # Without a game its settings have no effect, so they are left at their defaults and may change.
         in_effect = [key for key in SWEEPABLE if self.interactions or key not in GAME_SETTINGS]
-        return Design(phases=self.phases(), **{key: getattr(self, key) for key in in_effect})
+        return Design(task=self.task, phases=self.phases(), **{key: getattr(self, key) for key in in_effect})
 
 
 @frozen(kw_only=True)
