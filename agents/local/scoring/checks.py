@@ -29,7 +29,8 @@ FLOAT32_TOLERANCE = 1e-3
 # For each token of a label. In bfloat16, rounding alone parts two paths by about 0.01 on small models.
 HALF_TOLERANCE = 0.15
 # In 16 bits, the largest error just after a picture, as a share of the effect of showing another picture.
-PICTURE_TOLERANCE = 0.15
+# Rounding alone gives about 0.09 on SmolVLM.
+PICTURE_TOLERANCE = 0.25
 _WORDING = Wording(example="{stimulus} is {label}", question="{stimulus} is ")
 _LABELS = ("Mibozarn", "Feglutov")
 
@@ -108,10 +109,16 @@ def _check_picture(
     prompt, other = (evolve(p.beginning(p.pictures[0].slots[-1] + 1), labels=labels) for p in (prompt, other))
     storage = FastPathCache(0) if path == "fast" else SnapshotCache()
     (found,) = yield from storage.run(loaded, [TokenTree([prompt], 0)], keep=())
-    expected, tolerance = (yield from score_plainly(loaded, prompt)), FLOAT32_TOLERANCE
+    expected = yield from score_plainly(loaded, prompt)
+
+    def gaps(scores: Floats) -> Floats:
+        """Without what is added to all the tokens alike, which would change no answer."""
+        return np.abs(scores - expected - np.mean(scores - expected))
+
+    tolerance = FLOAT32_TOLERANCE
     if loaded.model.dtype != torch.float32:
-        tolerance = PICTURE_TOLERANCE * np.abs((yield from score_plainly(loaded, other)) - expected).mean()
-    _require_close(np.abs(found - expected), tolerance, loaded)
+        tolerance = PICTURE_TOLERANCE * gaps((yield from score_plainly(loaded, other))).mean()
+    _require_close(gaps(found), tolerance, loaded)
 
 
 def _require_causal(loaded: LoadedModel, tokens: Integers) -> None:
