@@ -52,8 +52,20 @@ def _leave_unfinished() -> None:
     raise typer.Exit(STOPPED_EARLY)
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"iicll {version('iicll')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _check_packages() -> None:
+def _before_any_command(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
     simulation.check_packages()
 
 

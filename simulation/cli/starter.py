@@ -6,10 +6,10 @@ _STUDY = """\
 seed = 1
 
 [domain]
-kind = "wcs"                  # wcs | shepard | table | "module:Class"
+kind = "wcs"                  # wcs | shepard | demonstratives | table | "module:Class"
 show = "srgb"                 # srgb | lab | image
 
-[agents.nn]                   # one table an agent; its key is its name in the results
+[agents.nn]                   # each agent has a table like this; "nn" is its name in the results
 kind = "nearest-neighbor"
 
 # A local language model (needs the `local` extra):
@@ -22,6 +22,7 @@ kind = "nearest-neighbor"
 vocabulary_sizes = [2, 3, 4, 5, 6, 14]
 replicates = 4
 generations = 13
+# sweep = { interactions = [0, 120] }   # compare learning alone with learning and communicating
 
 [scoring]                     # changing these rescores a run, and asks no agent again
 """

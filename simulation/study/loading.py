@@ -11,19 +11,23 @@ from attrs import evolve
 from agents import BUILT_IN_AGENTS, Agent, SlidingWindow
 from agents.interface import COMMON_SETTINGS
 from agents.keys import SECRET_NAME
-from domains import BUILT_IN_DOMAINS, Domain, InputError, TableDomain
+from domains import Domain, InputError
 from domains.errors import unknown
 from domains.sheets import read_text
 from simulation.study.blame import blaming
+from simulation.study.misplaced import (
+    DOMAINS,
+    KEYS_OF_EVERY_AGENT,
+    KEYS_OF_EVERY_DOMAIN,
+    MEMORY_KEYS,
+    unknown_key,
+)
 from simulation.study.objects import Scoring, Study, Sweep
 from simulation.study.plugins import load_class
 from simulation.study.settings import build, checked_arguments, convert, naming_table, parameters
 from simulation.study.sweeps import check_interface
 
 T = TypeVar("T")
-
-DOMAINS: dict[str, type[Domain]] = {**BUILT_IN_DOMAINS, "table": TableDomain}
-MEMORY_KEYS = ("window", "stride")
 
 
 def load_study(path: str | Path) -> Study:
@@ -70,7 +74,7 @@ def read_study_file(path: Path) -> tuple[dict[str, Any], Path]:
     valid = [key for key in parameters(Study) if key not in ("name", "file")]
     for key in tables:
         if key not in valid:
-            raise unknown(f"key in {path}:", key, valid)
+            raise unknown_key("", key, valid)
     return tables, folder
 
 
@@ -94,7 +98,7 @@ def _domain(table: Any, folder: Path) -> Domain:
     cls = _class(settings.pop("kind", None), "domain", Domain, DOMAINS, folder)
     show = convert(settings.pop("show", ""), str, "domain.show", folder)
     with blaming(cls):
-        domain = build(cls, settings, "domain", folder, ["kind", "show"])
+        domain = build(cls, settings, "domain", folder, KEYS_OF_EVERY_DOMAIN)
     if show and show not in domain.shows:
         raise unknown("domain.show", show, domain.shows)
     domain.show = show or domain.show
@@ -122,8 +126,7 @@ def _agent(table: dict[str, Any], where: str, folder: Path, /, **swept: Any) -> 
         for name in COMMON_SETTINGS
         if name in settings and name not in named
     }
-    other_keys = ["kind", "sweep", *MEMORY_KEYS, *COMMON_SETTINGS]
-    arguments = checked_arguments(cls, settings, where, folder, other_keys)
+    arguments = checked_arguments(cls, settings, where, folder, KEYS_OF_EVERY_AGENT)
     with blaming(cls), naming_table(where):
         if memory and "memory" in named:
             start = arguments.get("memory", own["memory"].default)

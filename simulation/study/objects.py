@@ -137,7 +137,8 @@ class Chains:
     def _check_sweep(self) -> None:
         for key in self.sweep:
             if key not in SWEEPABLE:
-                raise unknown("key in sweep:", key, SWEEPABLE)
+                error = unknown("key in sweep:", key, SWEEPABLE)
+                raise InputError(f"{error} An agent's own settings are swept under [agents.NAME].")
         if "examples_per_word" in self.sweep and (self.examples is not None or "examples" in self.sweep):
             raise InputError(
                 "examples fixes the size of the training set, so do not sweep examples_per_word."

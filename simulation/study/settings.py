@@ -12,6 +12,7 @@ import attrs
 
 from domains import NEEDS, PUBLISHED, InputError
 from domains.errors import unknown
+from simulation.study.misplaced import unknown_key
 
 T = TypeVar("T")
 _VARIADIC = (inspect.Parameter.VAR_KEYWORD, inspect.Parameter.VAR_POSITIONAL)
@@ -80,7 +81,7 @@ def checked_arguments(
     arguments = dict(ready)
     for key, value in table.items():
         if key not in named and not takes_any:
-            raise unknown(f"key in [{where}]:" if where else "key", key, dict.fromkeys([*named, *other_keys]))
+            raise unknown_key(where, key, [*named, *other_keys])
         arguments[key] = convert(value, named[key].annotation if key in named else Any, prefix + key, folder)
     for name, parameter in named.items():
         if parameter.default is parameter.empty and name not in arguments:

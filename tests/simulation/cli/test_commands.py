@@ -2,6 +2,8 @@
 
 import csv
 import json
+import tomllib
+from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +17,12 @@ from tests.learners import Line, Reader, quick, small_study
 
 ROOT = Path(__file__).parents[3]
 ODD_LABELS = ["=SUM(A1)", 'say "hi", now', "NA", "синий", "@x", "007"]
+
+
+def test_the_version_is_the_installed_one_and_the_citation_names_this_release(cli):
+    assert cli("--version").strip() == f"iicll {version('iicll')}"
+    release = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert f"\nversion: {release}\n" in (ROOT / "CITATION.cff").read_text()
 
 
 @pytest.mark.slow

@@ -31,6 +31,16 @@ def write(tmp_path):
         (NN + "[chain]", "'chain'. Did you mean 'chains'?"),
         (NN + "[chains]\nreplicate = 2", "'replicate'. Did you mean 'replicates'?"),
         (NN + "windw = 2", "[agents.nn]: 'windw'. Did you mean 'window'?"),
+        (NN + "generations = 2", "'generations' does not belong in [agents.nn]. It goes under [chains]."),
+        ("replicates = 2\n" + NN, "top of the study file. It goes under [chains], or under [naming]."),
+        (NN + "sweep = { noise = [0.1] }", "It goes under [chains]."),
+        (NN + "[chains]\nseed = 2", "It goes at the top of the file"),
+        (NN + "[chains]\nwindow = 2", "It goes under [agents.NAME]."),
+        (NN + "[chains]\nsweep = { window = [2] }", "An agent's own settings are swept under [agents.NAME]"),
+        (NN + "[chains]\nmax_cost = 2", "It goes under [budget]."),
+        (NN + "c = 2", 'It goes under [agents.NAME] with kind = "exemplar" or "prototype".'),
+        (NN + "rotate = 2", "It goes in an agent's transform = { rotate = ... }."),
+        ('[domain]\nkind = "wcs"\nsigma = 2\n' + NN, '[scoring], or under [domain] with kind = "table"'),
         (NN + 'window = "10"', "agents.nn.window must be a whole number, not '10'"),
         (NN + "window = -1", "'window' must be >= 0"),
         (NN + "[chains]\nreplicates = true", "chains.replicates must be a whole number"),
@@ -113,3 +123,11 @@ def test_sweeps_and_tags_become_names_and_columns(write, tmp_path):
     assert table.loc["nn", ["c", "family"]].isna().all()
     with pytest.raises(InputError, match="Unknown agent 'n'"):
         quick(path, tmp_path / "out", agents=["n"])
+
+
+def test_an_unknown_key_is_answered_with_each_valid_key_once(write):
+    with pytest.raises(InputError) as caught:
+        load_study(write(NN + "colour = 2"))
+    valid = str(caught.value).partition("Valid: ")[2].removesuffix(".").split(", ")
+    assert {"space", "window", "tags"} <= set(valid)
+    assert len(valid) == len(set(valid))
