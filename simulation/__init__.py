@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from simulation.study.objects import Study as Study
     from simulation.study.objects import Sweep as Sweep
 
+__version__ = "0.2.0"
+
 _NAMES = {
     "study.loading": ("load_study",),
     "cli.piloting": ("pilot",),

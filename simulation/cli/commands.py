@@ -54,9 +54,7 @@ def _leave_unfinished() -> None:
 
 def _print_version(is_asked: bool) -> None:
     if is_asked:
-        from importlib.metadata import version
-
-        print(f"iicll {version('iicll')}")
+        print(f"iicll {simulation.__version__}")
         raise typer.Exit
 
 

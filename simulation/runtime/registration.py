@@ -21,7 +21,7 @@ from simulation.store.records import description_as_json
 from simulation.store.schema import to_json, to_npz
 from simulation.study.objects import Study
 
-PACKAGES = ("iicll", "numpy", "scipy", "torch", "transformers", "google-genai", "ray")
+PACKAGES = ("numpy", "scipy", "torch", "transformers", "google-genai", "ray")
 
 
 class ScoringRecord(Protocol):
@@ -121,7 +121,7 @@ def _presentations(members: Iterable[Member], stored: StoredRun) -> Iterator[tup
 
 
 def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
+    versions = {"python": platform.python_version(), "iicll": simulation.__version__}
     for package in PACKAGES:
         with suppress(PackageNotFoundError):
             versions[package] = version(package)
