@@ -128,6 +128,8 @@ class GeminiAgent(HostedAgent):
             for name in OPTIONAL_FIELDS
             if getattr(self, name) is not None
         ]
+        if self.temperature is not None or self.top_p is not None:
+            departures.append("Recent Gemini models are reported to ignore temperature and top_p.")
         return Description("was a language model on the Gemini API", tuple(departures))
 
     def key(self) -> Key:

@@ -37,12 +37,12 @@ async def check_constraint_and_context(
             return
         second = await session.ask(Question(None, CHECK_LABELS, lambda: padded(prompt)))
     except NoUsableReply as error:
+        prose = f"answers in prose where dialect = {dialect!r} should force a label. {OTHER_DIALECTS}"
         if error.outcome == "off-list":
-            cause = f"The server answers in prose where dialect = {dialect!r} should force a label."
-            raise InputError(f"{cause} {OTHER_DIALECTS} {error}") from None
-        # Prose may also run on until the cap cuts it.
-        other_cause = f" If the text is prose, the label is not being forced. {OTHER_DIALECTS}"
-        raise InputError(f"{error}.{other_cause if error.outcome == 'cut' else ''}") from None
+            raise InputError(f"The server {prose} {error}") from None
+        if error.outcome == "cut":
+            raise InputError(f"{error}. If that text is no label, the server {prose}") from None
+        raise InputError(str(error)) from None
     if first.receipt.prompt_tokens and second.receipt.prompt_tokens:
         check_gain(first.receipt.prompt_tokens, second.receipt.prompt_tokens)
     else:

@@ -86,17 +86,19 @@ def test_max_cost_holds_over_launches_and_status_never_shows_less_than_the_bill(
         for _ in range(2):
             results = run(priced_study(tmp_path, server, 0.25, **settings), tmp_path / "out")
     assert not results.finished
+    assert server.dearest < 0.03
     assert 0.15 < server.bill <= results.status[0].cost + 1e-9 <= 0.25
 
 
 def test_a_run_finishes_if_its_bill_and_one_worst_case_fit_however_long_one_reply_was(tmp_path):
-    def think(call):
-        return 65_000 if len(server.calls) == 2 else 20
+    def finish(folder, max_cost):
+        with BillingGemini(lambda call: 65_000 if len(server.calls) == 2 else 20, latency=0.01) as server:
+            assert run(priced_study(tmp_path, server, max_cost, max_tokens=65_536), folder).finished
+        return server
 
-    for name in ("to measure", "tight"):
-        max_cost = None if name == "to measure" else server.bill + server.dearest  # noqa: F821
-        with BillingGemini(think, latency=0.01) as server:
-            assert run(priced_study(tmp_path, server, max_cost, max_tokens=65_536), tmp_path / name).finished
+    measured = finish(tmp_path / "unlimited", None)
+    max_cost = measured.bill + measured.dearest
+    server = finish(tmp_path / "tight", max_cost)
     assert server.bill <= max_cost
 
 

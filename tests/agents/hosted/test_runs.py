@@ -41,6 +41,7 @@ def one_chain(domain, agent):
     )
 
 
+@pytest.mark.slow
 def test_a_colour_chain_stores_the_prompts_that_were_sent_and_their_answers(tmp_path):
     with FakeGemini() as server:
         results = run(one_chain(WCSColors(), gemini_agent(server, memory=SlidingWindow(3))), tmp_path)
@@ -55,6 +56,7 @@ def test_a_colour_chain_stores_the_prompts_that_were_sent_and_their_answers(tmp_
     assert "forecast" not in paragraph
 
 
+@pytest.mark.slow
 def test_a_shepard_chain_sends_images(back_end, tmp_path):
     with back_end.server() as server:
         results = run(one_chain(ShepardCircles(), back_end.agent(server)), tmp_path)
@@ -66,6 +68,7 @@ def test_a_shepard_chain_sends_images(back_end, tmp_path):
     assert list(produced["label"]) == [call.label for call in server.calls[-64:]]
 
 
+@pytest.mark.slow
 def test_mixed_failures_change_no_result_and_pass_no_limit(back_end, tmp_path):
     failures = mixed(back_end.replies.FAULTS + back_end.replies.UNUSABLE, share=0.3)
     design = {"replicates": 8, "generations": 1}
@@ -162,6 +165,7 @@ def test_a_new_version_after_a_resume_stores_no_label(tmp_path):
         assert run(small_study(tmp_path, {"a": allowed}), tmp_path / "out").finished
 
 
+@pytest.mark.slow
 def test_the_command_stops_with_the_cause_goes_on_later_and_shows_no_key(tmp_path):
     def launch(*responses):
         server.script = scripted(responses)
@@ -183,6 +187,7 @@ def test_the_command_stops_with_the_cause_goes_on_later_and_shows_no_key(tmp_pat
     assert not [path for path in out.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_after_sigkill_only_the_calls_in_flight_are_paid_twice(tmp_path):
     held, all_held = [], threading.Event()
 
@@ -208,6 +213,7 @@ def test_after_sigkill_only_the_calls_in_flight_are_paid_twice(tmp_path):
     assert_frame_equal(results.trials, clean_trials(FakeGemini, gemini_agent, tmp_path))
 
 
+@pytest.mark.slow
 def test_a_request_that_is_too_large_is_refused_by_plan_and_run_before_any_call(back_end, tmp_path):
     with back_end.server() as server:
         study = one_chain(ShepardCircles(), back_end.agent(server))

@@ -90,6 +90,7 @@ def test_every_setting_is_either_stated_or_free(agent):
 def test_an_agent_describes_how_its_sampling_departs_from_the_paper():
     assert not GeminiAgent("m").describe().departures
     assert GeminiAgent("m", thinking_budget=0).describe().departures[0].startswith("thinking_budget is 0;")
+    assert "ignore temperature" in GeminiAgent("m", top_p=0.9).describe().departures[-1]
     _, warmer = OpenAIAgent("m", dialect="openai", temperature=1).describe().departures
     assert warmer == "temperature is 1; the paper's is 0.6."
     _, unsent = OpenAIAgent("m", dialect="openai", temperature=1, send_sampling=False).describe().departures
