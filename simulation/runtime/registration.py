@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from attrs import asdict
 
 from domains import InputError, Picture
+from simulation import __version__
 from simulation.experiment.phase import Phase
 from simulation.experiment.phases import PHASES, START, phases_of
 from simulation.experiment.procedure import Procedure
@@ -121,7 +122,7 @@ def _presentations(members: Iterable[Member], stored: StoredRun) -> Iterator[tup
 
 
 def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version(), "iicll": simulation.__version__}
+    versions = {"python": platform.python_version(), "iicll": __version__}
     for package in PACKAGES:
         with suppress(PackageNotFoundError):
             versions[package] = version(package)

@@ -2,8 +2,6 @@
 
 import csv
 import json
-import tomllib
-from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
@@ -19,10 +17,11 @@ ROOT = Path(__file__).parents[3]
 ODD_LABELS = ["=SUM(A1)", 'say "hi", now', "NA", "синий", "@x", "007"]
 
 
-def test_the_version_is_the_installed_one_and_the_citation_names_this_release(cli):
-    assert cli("--version").strip() == f"iicll {version('iicll')}"
-    release = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+def test_the_command_the_citation_and_the_changelog_name_one_release(cli):
+    name, release = cli("--version").split()
+    assert name == "iicll"
     assert f"\nversion: {release}\n" in (ROOT / "CITATION.cff").read_text()
+    assert (ROOT / "CHANGELOG.md").read_text().split("\n## ")[1].split()[0] == release
 
 
 @pytest.mark.slow
