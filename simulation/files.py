@@ -27,8 +27,8 @@ RECORD_HEADING = "# The files that iicll wrote here. It replaces no other file, 
 SUBFOLDERS = ("figures", "images")
 # A run checks for these before it starts, when it cannot yet know which of them its report will have.
 FIGURE_FILES = re.compile(
-    r"(plane|trajectories|curves|curves-largest-vocabulary|models|sizes|checkpoints|stimuli|systems|chains"
-    r"|people|rotations|rotation-examples)(-\d+)?\.(png|pdf)"
+    r"(plane|trajectories|curves|curves-largest-vocabulary|curves-more|success|models|sizes|checkpoints"
+    r"|stimuli|systems|chains|people|rotations|rotation-examples)(-\d+)?\.(png|pdf)"
 )
 SQLITE_HEADER = b"SQLite format 3\0"
 

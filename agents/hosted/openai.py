@@ -145,7 +145,7 @@ class OpenAIAgent(HostedAgent):
                 f"the paper has temperature {PAPER_TEMPERATURE} and top_p {PAPER_TOP_P}."
             )
         if self.extra_body:
-            departures.append(f"Requests also hold {hide_keys(self.extra_body)}.")
+            departures.append(f"Requests also hold {json.dumps(hide_keys(self.extra_body))}.")
         return Description("was a language model on an OpenAI-compatible server", tuple(departures))
 
     def truncation_watch(self) -> TruncationWatch | None:

@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from attrs import evolve
 from numpy.typing import NDArray
 
 from domains import InputError
 from domains.stimuli import Integers
 from simulation.analysis import summaries, tables, transcripts
+from simulation.analysis.overview import Overview, ShownAsOverview
 from simulation.analysis.probabilities import probability_batches
 from simulation.analysis.prompts_file import write_prompts
 from simulation.analysis.scorer import Scorer
-from simulation.analysis.status import Status, statuses
+from simulation.analysis.status import StatusList, statuses
 from simulation.analysis.tables import CHAIN_KEYS, KEYS, chain_key
 from simulation.files import check_outputs, write_csv
 from simulation.store import StoredRun
@@ -27,7 +29,7 @@ TABLES = (
 )
 
 
-class Results:
+class Results(ShownAsOverview):
     """The run in `folder` as it stands now, under its own scoring but for what `scoring` changes.
 
     Each table is computed when it is first used.
@@ -55,8 +57,18 @@ class Results:
         )
 
     @cached_property
-    def status(self) -> list[Status]:
+    def status(self) -> StatusList:
         return statuses(self.stored)
+
+    @property
+    def overview(self) -> Overview:
+        """The progress, and what else there is to look at. Nothing is scored for it."""
+        progress = self.status.overview
+        notes = [
+            f"Results of the {'finished' if self.finished else 'unfinished'} run in {self.folder}.",
+            f"Tables: {', '.join(f'.{name}' for name in ('final', *TABLES, 'trials'))}.",
+        ]
+        return evolve(progress, notes=[*notes, *progress.notes])
 
     @property
     def manifest(self) -> dict[str, Any]:

@@ -94,7 +94,10 @@ def run(
     show_findings(results)
     terminal.show_stamp(results.final)
     if any(status.calls or status.stops for status in results.status):
-        terminal.show_status(results.status)
+        terminal.show_overview(results.status.overview)
+    else:
+        for sentence in results.status.early_ends:
+            terminal.say(sentence)
     terminal.say(f"{'Tables and report.html' if report else 'Tables'} are in {results.folder}")
     if not results.finished:
         _leave_unfinished()
@@ -140,7 +143,7 @@ def status(folder: Folder) -> None:
     from simulation.cli import terminal
     from simulation.store import StoredRun
 
-    terminal.show_status(statuses(StoredRun.open(folder)))
+    terminal.show_overview(statuses(StoredRun.open(folder)).overview)
 
 
 @app.command()

@@ -11,7 +11,7 @@ from agents.keys import hiding_keys_in_errors
 from domains import InputError
 from simulation.analysis.pilot_results import PilotResults
 from simulation.analysis.scorer import Scorer
-from simulation.analysis.status import Status
+from simulation.analysis.status import StatusList
 from simulation.cli import terminal
 from simulation.cli.measurements import is_same_learning
 from simulation.cli.planning import Plan, forecasts_of, pilot_folder
@@ -35,7 +35,7 @@ class Pilot:
     folder: Path
     table: pd.DataFrame
     plan: Plan
-    status: list[Status]
+    status: StatusList
     finished: bool
 
 
@@ -64,7 +64,7 @@ def pilot(
     with Launch(small, Scorer.of_domain(small.domain, small.scoring), folder, options) as launch:
         if progress:
             terminal.say("The pilot itself, from its start:")
-            terminal.show_forecasts(forecasts_of(small, *expand(small, chosen)))
+            terminal.show_overview(forecasts_of(small, *expand(small, chosen)).overview)
         block_on(launch.run(), launch)
         if launch.state.failure:
             with suppress(InputError):  # a full disk must not hide the failure that it caused
@@ -89,8 +89,9 @@ def _needed_for(conditions: Sequence[Condition], small: Study) -> list[str]:
 
 
 def _write_outputs(folder: Path, study: Study) -> PilotResults:
+    from simulation.reporting.figure_files import save
     from simulation.reporting.figures.pilot import plot_pilot
-    from simulation.reporting.gallery import PlannedFigure, save
+    from simulation.reporting.gallery import PlannedFigure
 
     results = PilotResults(folder, study.domain)
     write_csv(folder / "pilot.csv", [results.table])
@@ -106,7 +107,7 @@ def show_pilot(result: Pilot) -> None:
     for agent, size, verdict in table[["agent", "k", "verdict"]].itertuples(index=False):
         terminal.say(f"{agent}, k = {size}: {verdict}")
     if any(status.calls or status.stops for status in result.status):
-        terminal.show_status(result.status)
+        terminal.show_overview(result.status.overview)
     terminal.say("\nThe whole study:")
-    terminal.show_forecasts(result.plan)
+    terminal.show_overview(result.plan.overview)
     terminal.say(f"pilot.csv and figures/pilot.png are in {result.folder}")

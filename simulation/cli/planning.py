@@ -1,6 +1,7 @@
 """What a study will take, and whether it can run, found without spending anything."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
 from pathlib import Path
 
 from attrs import Factory, define
@@ -10,6 +11,7 @@ from agents.keys import hide_keys, hiding_keys_in_errors
 from domains import InputError, MissingData
 from domains.errors import listed
 from domains.stimuli import PAPER_DECIMALS
+from simulation.analysis.overview import Overview, ShownAsOverview
 from simulation.analysis.scorer import Scorer
 from simulation.cli.forecasts import Forecast, Workload, forecast_of, least_seconds, workloads_of
 from simulation.cli.measurements import with_measurements
@@ -27,12 +29,37 @@ from simulation.study.loading import as_study
 from simulation.study.objects import Budget, Study
 
 
-@define
-class Plan:
+@define(repr=False)
+class Plan(ShownAsOverview):
     """The forecasts, and `notes` on each check that could not be made or that calls for attention."""
 
     forecasts: list[Forecast] = Factory(list)
     notes: list[str] = Factory(list)
+
+    @property
+    def overview(self) -> Overview:
+        forecasts = self.forecasts
+        measured = [forecast.agent for forecast in forecasts if forecast.is_measured]
+        columns = ["agent", "chains", "calls", "input_tokens", "cost", "time" if measured else "least_time"]
+        rows = []
+        for each in forecasts:
+            time = None if each.seconds is None else timedelta(seconds=round(each.seconds))
+            rows.append(
+                (each.agent, each.chains, each.calls, each.usage and each.usage.input, each.cost, time)
+            )
+        notes = [f"{sum(forecast.calls for forecast in forecasts):,} calls in all, if no chain ends early."]
+        if measured:
+            whose = "" if len(measured) == len(rows) else f" of {', '.join(measured)}"
+            notes.append(
+                f"The time and cost{whose} go by what the pilot measured, with each agent running alone."
+            )
+        if len(measured) < len(rows):
+            notes.append(
+                f"{'Other tokens and costs' if measured else 'Tokens and cost'} are estimates, "
+                "without thinking or cache hits. The least time is the rate limits'."
+            )
+        notes += [f"{each.agent} answered its probe: {each.probe}" for each in forecasts if each.probe]
+        return Overview(columns, rows, notes + self.notes)
 
 
 @hiding_keys_in_errors()

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -10,26 +9,18 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from simulation.analysis.overview import Overview, cell_text
+
 if TYPE_CHECKING:
     import pandas as pd
 
-    from simulation.analysis.status import Status
     from simulation.cli.planning import Plan
 
-MOST_STOPS = 10
 MOST_ROWS = 120
 
 
 def say(text: str, error: bool = False) -> None:
     Console(stderr=error, markup=False, highlight=False, emoji=False, soft_wrap=True).print(text)
-
-
-def _cell(value: Any) -> Text:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return Text("")
-    if isinstance(value, float):
-        return Text(f"{round(value, 3) + 0.0:,.3f}")
-    return Text(f"{value:,}" if type(value) is int else str(value))
 
 
 def show_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -40,7 +31,7 @@ def show_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     ]
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0))
     for row in rows:
-        table.add_row(*map(_cell, row))
+        table.add_row(*(Text(cell_text(value)) for value in row))
     Console(width=1000).print(table)
 
 
@@ -76,25 +67,10 @@ def show_stamp(table: "pd.DataFrame") -> None:
         say("marjieh2024 is a substitute for the paper's English data, so its values are not the paper's.")
 
 
-def show_status(statuses: Sequence["Status"]) -> None:
-    names = ["agent", "chains_finished", "trials_answered", "trials_left"]
-    rows: list[list[Any]] = [
-        [s.agent, f"{s.finished:,}/{s.chains:,}", s.answered, s.remaining] for s in statuses
-    ]
-    if any(status.calls for status in statuses):
-        names += ["calls", "invalid_replies", "input_tokens", "output_tokens", "thinking_tokens", "cost"]
-        for row, s in zip(rows, statuses, strict=True):
-            row += [s.calls, s.invalid, s.usage.input, s.usage.output, s.usage.thinking, s.cost]
-    show_table(names, rows)
-    for status in statuses:
-        if others := [
-            f"{count:,} {outcome}" for outcome, count in status.outcomes.items() if outcome != "ok"
-        ]:
-            say(f"{status.agent}: calls without an answer: {', '.join(others)}.")
-        for reason in status.stops[:MOST_STOPS]:
-            say(f"{status.agent}: {reason}")
-        if len(status.stops) > MOST_STOPS:
-            say(f"{status.agent}: and {len(status.stops) - MOST_STOPS:,} more chains ended early.")
+def show_overview(overview: Overview) -> None:
+    show_table(overview.columns, overview.rows)
+    for note in overview.notes:
+        say(note)
 
 
 def show_plan(plan: "Plan") -> None:
@@ -104,36 +80,4 @@ def show_plan(plan: "Plan") -> None:
             say(
                 f"[{message.role}]\n" + "".join(p if isinstance(p, str) else "<image>" for p in message.parts)
             )
-    show_forecasts(plan)
-
-
-def show_forecasts(plan: "Plan") -> None:
-    measured = [forecast.agent for forecast in plan.forecasts if forecast.is_measured]
-    rows = [
-        (
-            f.agent,
-            f.chains,
-            f.calls,
-            f.usage and f.usage.input,
-            f.cost,
-            None if f.seconds is None else timedelta(seconds=round(f.seconds)),
-        )
-        for f in plan.forecasts
-    ]
-    show_table(
-        ["agent", "chains", "calls", "input_tokens", "cost", "time" if measured else "least_time"], rows
-    )
-    say(f"{sum(forecast.calls for forecast in plan.forecasts):,} calls in all, if no chain ends early.")
-    if measured:
-        whose = "" if len(measured) == len(rows) else f" of {', '.join(measured)}"
-        say(f"The time and cost{whose} go by what the pilot measured, with each agent running alone.")
-    if len(measured) < len(rows):
-        say(
-            f"{'Other tokens and costs' if measured else 'Tokens and cost'} are estimates, without thinking "
-            "or cache hits. The least time is the rate limits'."
-        )
-    for forecast in plan.forecasts:
-        if forecast.probe:
-            say(f"{forecast.agent} answered its probe: {forecast.probe}")
-    for note in plan.notes:
-        say(note)
+    show_overview(plan.overview)

@@ -3,7 +3,8 @@
 A condition is one agent under one design, such as `nn` or `exemplar[c=2]`. Tables list it under `agent`.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import TypeAlias
 
@@ -19,6 +20,7 @@ from simulation.analysis.joint import JointResults
 from simulation.analysis.results import Results
 from simulation.analysis.scorer import Scorer
 from simulation.analysis.tables import CHAIN_KEYS, chain_key
+from simulation.reporting.names import ShortNames, swept_design
 from simulation.reporting.references import ScoredReference
 from simulation.store import ChainRecord, ConditionRecord
 
@@ -44,12 +46,22 @@ class ChainResults:
         return f"k = {self.record.size}, replicate {self.record.replicate}"
 
 
+@frozen
+class SeriesNumbers:
+    """Which colour a condition has in figures, and which of the `patterns` of line and marker."""
+
+    color: int
+    pattern: int = 0
+    patterns: int = 1
+
+
 @frozen(eq=False, slots=False)
 class ConditionResults:
-    """One condition of one run. `name` is unique in the comparison, and `number` decides its colour."""
+    """One condition of one run. `name` is as in the tables, and `label` as in figures. Each is unique."""
 
     name: str
-    number: int
+    label: str
+    series: SeriesNumbers
     run: Results
     record: ConditionRecord
     chains: Sequence[ChainResults]
@@ -63,6 +75,11 @@ class ConditionResults:
         """The name without the values of a sweep."""
         own = self.record.name
         return own.partition("[")[0] + self.name.removeprefix(own)
+
+    def players(self, generation: int) -> list[str]:
+        """The names of the agent that learned a generation and, if there was a game, of its partner."""
+        run = self.run.stored
+        return [run.agent_name(run.conditions[id_]) for id_ in self.record.seated(generation)]
 
     def rows_of(self, table: pd.DataFrame) -> pd.DataFrame:
         """This condition's rows of one of its run's tables."""
@@ -106,10 +123,21 @@ class Comparison:
     @cached_property
     def conditions(self) -> list[ConditionResults]:
         chains = {run: _chains_by_condition(run) for run in self.runs}
-        return [
-            ConditionResults(name, number, each.run, each.record, chains[each.run][each.record.id])
-            for number, (name, each) in enumerate(self.joint.conditions.items())
-        ]
+        short = {run: ShortNames(run.stored) for run in self.runs}
+        found = self.joint.conditions
+        labels = [short[each.run].of_condition(each.record) for each in found.values()]
+        uses, run_names = Counter(labels), dict(zip(self.runs, self.joint.run_names, strict=True))
+        agents = [(each.run, short[each.run].of_agent(each.record)) for each in found.values()]
+        series = _series_numbers(agents, [each.record for each in found.values()])
+        conditions = []
+        for (name, each), label, numbers in zip(found.items(), labels, series, strict=True):
+            if label == each.record.name:
+                label = name
+            elif uses[label] > 1:
+                label = f"{label} ({run_names[each.run]})"
+            own_chains = chains[each.run][each.record.id]
+            conditions.append(ConditionResults(name, label, numbers, each.run, each.record, own_chains))
+        return conditions
 
     def final_summary(self, conditions: Sequence[ConditionResults]) -> tuple[pd.DataFrame, list[str]]:
         """By name, the summary of those conditions on what they share, with notes on what that leaves out."""
@@ -147,6 +175,29 @@ class Comparison:
             if name not in by_name:
                 raise unknown("agent", name, by_name)
         return [by_name[name] for name in names]
+
+
+def _numbered(keys: Sequence[Hashable]) -> list[int]:
+    """For each key, how many different ones came before its first use."""
+    numbers: dict[Hashable, int] = {}
+    return [numbers.setdefault(key, len(numbers)) for key in keys]
+
+
+def _series_numbers(agents: Sequence[Hashable], records: Sequence[ConditionRecord]) -> list[SeriesNumbers]:
+    """A colour for each agent, and a pattern for each design.
+
+    A single agent has colours to spare, so they go to the swept setting with the most values.
+    """
+    designs = [swept_design(record) for record in records]
+    settings = sorted({key for design in designs for key in design})
+    if len(set(agents)) == 1 and settings:
+        colored = max(settings, key=lambda key: len({design.get(key) for design in designs}))
+        agents = [design.pop(colored, None) for design in designs]
+    patterns = _numbered([tuple(design.items()) for design in designs])
+    return [
+        SeriesNumbers(color, pattern, max(patterns) + 1)
+        for color, pattern in zip(_numbered(agents), patterns, strict=True)
+    ]
 
 
 def _chains_by_condition(run: Results) -> dict[int, list[ChainResults]]:

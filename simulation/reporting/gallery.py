@@ -1,20 +1,14 @@
-"""Which figures a report has, their captions, and their files."""
+"""Which figures a report has, and their captions."""
 
-import base64
-import io
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from math import ceil
-from pathlib import Path
 from typing import Any
 
-import matplotlib.style
-import numpy as np
 from attrs import frozen
 
-from simulation.files import figure_signature, is_as_written, replacing
 from simulation.reporting.comparison import Comparison, ConditionResults
-from simulation.reporting.figures.curves import LOSS_AND_CONTEXT, plot_curves
+from simulation.reporting.figures.curves import further_scores, plot_curves
 from simulation.reporting.figures.map_layout import MapLayout
 from simulation.reporting.figures.maps import plot_chains, plot_rotation_examples, plot_stimuli, plot_systems
 from simulation.reporting.figures.markers import MOST_COLORED_AGENTS, size_of, swept_groups
@@ -25,7 +19,6 @@ from simulation.reporting.figures.rotations import plot_rotations
 
 MOST_AGENTS = 60
 MOST_CHAIN_FIGURES = 8
-DOTS_PER_INCH = 200
 
 
 @frozen
@@ -36,15 +29,6 @@ class PlannedFigure:
     name: str
     caption: str
     draw: Callable[[], Any]
-
-
-@frozen
-class SavedFigure:
-    """A figure as the page shows it."""
-
-    planned: PlannedFigure
-    data_url: str
-    inches: float
 
 
 def _numbered(name: str, groups: Sequence[Sequence[ConditionResults]]) -> Iterator[tuple[str, list[str]]]:
@@ -67,6 +51,10 @@ def _plane_figures(comparison: Comparison, conditions: Sequence[ConditionResults
         "Final systems against the Information Bottleneck bound, which no system can pass. A collapsed "
         "system lies near the bound because it says almost nothing, not because it is efficient."
     )
+    if len({chain.record.size for each in conditions if not each.is_naming for chain in each.chains}) > 1:
+        caption += (
+            " A number beside a marker, and its size in the legend, give the chain's vocabulary size k."
+        )
     if comparison.scorer.systems == "drawn" and any(each.is_soft for each in comparison.references):
         caption += (
             " People are scored by their response frequencies, and agents by one answer for each stimulus, "
@@ -82,27 +70,38 @@ def _plane_figures(comparison: Comparison, conditions: Sequence[ConditionResults
 
 
 def _curve_figures(comparison: Comparison, conditions: Sequence[ConditionResults]) -> Iterator[PlannedFigure]:
-    planned = partial(PlannedFigure, "Over generations")
+    planned, curves = partial(PlannedFigure, "Over generations"), partial(plot_curves, comparison)
     batches = _batches([condition for condition in conditions if not condition.is_naming])
     caption = (
-        "Means over all chains, with 95% intervals. A chain that ended with one word keeps its last system, "
+        "Means over chains, with 95% intervals. A chain that ended with one word keeps its last system, "
         "and a one-word system has loss 0: read the loss beside complexity and the share collapsed."
     )
     if any(humans.reference.chains is not None for humans in comparison.references):
-        caption += " A human chain keeps its last system too, and is aligned with the other chains alone."
+        caption += (
+            " A human chain that has ended also counts on with its last system, so every generation's mean "
+            "is over all the human chains. Each is aligned with the others alone."
+        )
+    if any(humans.reference.chains is None for humans in comparison.references):
+        caption += " A level line is the mean of a set of human systems, none aligned with itself."
     for name, agents in _numbered("curves", batches):
-        yield planned(name, caption, partial(plot_curves, comparison, agents=agents))
+        yield planned(name, caption, partial(curves, agents=agents))
+    for name, agents in _numbered(
+        "success", _batches([e for e in conditions if e.record.design.interactions])
+    ):
+        caption = (
+            "The share of a generation's interactions in which the listener picked the target. A chain that "
+            "has ended plays no more games, so later means are over the chains that are left."
+        )
+        yield planned(name, caption, partial(curves, agents=agents, scores=["success"]))
     sizes = {chain.record.size for batch in batches for condition in batch for chain in condition.chains}
     if len(sizes) > 1 and len(conditions) > 1:
-        largest = partial(
-            plot_curves, scores=[*LOSS_AND_CONTEXT, *comparison.alignments], vocabulary_size=max(sizes)
-        )
         for name, agents in _numbered("curves-largest-vocabulary", batches):
-            yield planned(
-                name,
-                f"The chains with {max(sizes)} words alone.",
-                partial(largest, comparison, agents=agents),
-            )
+            caption = f"The chains with {max(sizes)} words alone."
+            yield planned(name, caption, partial(curves, agents=agents, vocabulary_size=max(sizes)))
+    if scores := further_scores(comparison):
+        for name, agents in _numbered("curves-more", batches):
+            caption = "Further scores. Those of learning are over the chains that have not ended."
+            yield planned(name, caption, partial(curves, agents=agents, scores=scores))
 
 
 def _model_figures(comparison: Comparison, conditions: Sequence[ConditionResults]) -> Iterator[PlannedFigure]:
@@ -140,7 +139,7 @@ def _map_figures(comparison: Comparison, conditions: Sequence[ConditionResults])
         yield planned("people", caption, partial(plot_people, comparison))
     chained = [condition for condition in conditions if not condition.is_naming]
     for name, [agent] in _numbered("chains", [[condition] for condition in chained[:MOST_CHAIN_FIGURES]]):
-        caption = f"Chains of {agent} over generations. {layout.coloring}."
+        caption = f"Chains of {comparison.pick(agent)[0].label} over generations. {layout.coloring}."
         if "wcs_alignment" in comparison.alignments:
             caption += " The bottom row has the WCS language nearest to each chain's last system."
         if len(chained) > MOST_CHAIN_FIGURES:
@@ -174,32 +173,3 @@ def plan_figures(comparison: Comparison) -> list[PlannedFigure]:
     conditions = [condition for condition in comparison.conditions if condition.chains][:MOST_AGENTS]
     sections = (_plane_figures, _curve_figures, _model_figures, _map_figures, _rotation_figures)
     return [planned for section in sections if conditions for planned in section(comparison, conditions)]
-
-
-def save(planned: PlannedFigure, folder: Path) -> SavedFigure:
-    """Draw the figure once, and write it as PNG and as PDF."""
-    png, pdf = folder / f"{planned.name}.png", folder / f"{planned.name}.pdf"
-    image = io.BytesIO()
-    # Publishers refuse the Type 3 fonts that Matplotlib embeds by default.
-    with matplotlib.style.context(["default", {"pdf.fonttype": 42}]):
-        figure = np.ravel(planned.draw())[0].figure
-        # Solve the layout once, and not again for each file.
-        figure.get_layout_engine().execute(figure)
-        figure.set_layout_engine(None)
-        figure.savefig(image, format="png", dpi=DOTS_PER_INCH, metadata={"Software": figure_signature(png)})
-        with replacing(pdf, folder.parent) as partial_file:
-            metadata = {"Creator": figure_signature(pdf), "CreationDate": None}
-            figure.savefig(partial_file, format="pdf", dpi=300, metadata=metadata)
-    with replacing(png, folder.parent) as partial_file:
-        partial_file.write_bytes(image.getvalue())
-    return SavedFigure(
-        planned, f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}", figure.get_figwidth()
-    )
-
-
-def remove_stale(folder: Path, figures: Sequence[SavedFigure]) -> None:
-    """Delete the figures of an earlier report that this one lacks, and no file of the user's."""
-    current = {figure.planned.name for figure in figures}
-    for path in [*folder.glob("*.png"), *folder.glob("*.pdf")]:
-        if path.stem not in current and is_as_written(path, folder.parent):
-            path.unlink(missing_ok=True)

@@ -7,15 +7,17 @@ from typing import Any
 import jinja2
 import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
+from markupsafe import Markup, escape
 
 from domains.errors import listed
 from simulation.analysis.results import Results, refuse_another_runs_folder
 from simulation.files import check_outputs, replacing
-from simulation.reporting import gallery
-from simulation.reporting.browser import browser_data
+from simulation.reporting import figure_files, gallery
+from simulation.reporting.browser.data import browser_data
 from simulation.reporting.comparison import Comparison
 from simulation.reporting.figures.style import score_label
 from simulation.reporting.prompts import MOST_PROMPTS, sample_prompts
+from simulation.reporting.text.definitions import definitions
 from simulation.reporting.text.methods import methods_of
 
 COMPARISON_FOLDER = Path("runs/out/comparison")
@@ -32,14 +34,14 @@ def write_report(runs: Sequence[Results], output: Path | None = None) -> Path:
     runs, plans = comparison.runs, gallery.plan_figures(comparison)
     folder = Path(output or (runs[0].folder if len(runs) == 1 else COMPARISON_FOLDER))
     refuse_another_runs_folder(folder, runs)
-    figure_files = [f"figures/{planned.name}.{kind}" for planned in plans for kind in ("png", "pdf")]
-    check_outputs(folder, ["report.html", *figure_files])
-    figures = [gallery.save(planned, folder / "figures") for planned in plans]
+    names = [f"figures/{planned.name}.{kind}" for planned in plans for kind in ("png", "pdf")]
+    check_outputs(folder, ["report.html", *names])
+    figures = [figure_files.save(planned, folder / "figures") for planned in plans]
     with replacing(folder / "report.html") as partial:
         partial.write_text(_render(comparison, figures), encoding="utf-8", errors="xmlcharrefreplace")
     if len(comparison.runs) > 1:
         comparison.joint.write_tables(folder)
-    gallery.remove_stale(folder / "figures", figures)
+    figure_files.remove_stale(folder / "figures", figures)
     return folder / "report.html"
 
 
@@ -47,7 +49,12 @@ def _number(value: float) -> str:
     return "\N{EN DASH}" if np.isnan(value) else f"{round(value, 3) + 0.0:.3f}"  # adding 0 turns -0 into 0
 
 
-def _render(comparison: Comparison, figures: Sequence[gallery.SavedFigure]) -> str:
+def _breakable(name: str) -> Markup:
+    """A condition's name as HTML, which a narrow column may break before each swept value."""
+    return escape(name).replace("[", Markup("<wbr>[")).replace(",", Markup(",<wbr>"))
+
+
+def _render(comparison: Comparison, figures: Sequence[figure_files.SavedFigure]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("simulation.reporting"),
         autoescape=True,
@@ -59,13 +66,14 @@ def _render(comparison: Comparison, figures: Sequence[gallery.SavedFigure]) -> s
         "number": _number,
         "count": "{:,}".format,
         "listed": listed,
+        "breakable": _breakable,
         "label": score_label,
     }
     environment.filters |= helpers
-    sections: dict[str, list[gallery.SavedFigure]] = {}
+    sections: dict[str, list[figure_files.SavedFigure]] = {}
     for figure in figures:
         sections.setdefault(figure.planned.section, []).append(figure)
-    names = {(condition.run, condition.record.name): condition.name for condition in comparison.conditions}
+    names = {(condition.run, condition.record.name): condition.label for condition in comparison.conditions}
     statuses = [(names.get((run, s.agent), s.agent), s) for run in comparison.runs for s in run.status]
     methods = [methods_of(run) for run in comparison.runs]
     prompts, forms = sample_prompts(comparison)
@@ -79,6 +87,9 @@ def _render(comparison: Comparison, figures: Sequence[gallery.SavedFigure]) -> s
             n for n, run in zip(comparison.joint.run_names, comparison.runs, strict=True) if not run.finished
         ],
         conditions=conditions[: gallery.MOST_AGENTS],
+        labels={condition.name: condition.label for condition in comparison.conditions},
+        shortened=[each for each in conditions if each.label != each.name],
+        definitions=definitions(comparison),
         final=final.to_dict("index"),
         final_notes=final_notes,
         contrasts=findings.contrasts.to_dict("records"),

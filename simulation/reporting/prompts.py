@@ -3,7 +3,8 @@
 import base64
 import io
 from functools import cache
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any
 
 from attrs import frozen
@@ -11,8 +12,10 @@ from PIL import Image
 
 from domains import Picture
 from simulation.reporting.comparison import Comparison, ConditionResults
+from simulation.store import ConditionRecord
 
 MOST_PROMPTS = 8
+SHOWN_PHASES = ("production", "speaking", "listening")
 THUMBNAIL_PIXELS = 128
 
 
@@ -28,22 +31,42 @@ class PromptSample:
     turns: list[tuple[str, list[tuple[str, str]]]]
 
 
-def _prompt_format(condition: ConditionResults) -> str:
-    """A key that is equal for conditions whose prompts differ only in the examples and answers."""
-    record = condition.record
-    shown = record.identity["stimuli"], record.memory, record.has_roles
-    return repr((record.wording, condition.is_naming, shown))
+@frozen
+class PromptReader:
+    """A language model in a condition's chains: the condition's own agent, or a member of a mixed one."""
 
+    condition: ConditionResults
+    record: ConditionRecord
 
-def _fullest_trial(condition: ConditionResults) -> dict[str, Any] | None:
-    """The first production trial whose memory is full, or else the latest there is."""
-    window = condition.record.memory.window
-    position = min(window, len(condition.run.stored.geometry.ids) - 1)
-    trial = None
-    for trial in condition.run.prompts(condition.record.name):
-        if trial["phase"] == "production" and trial["position"] >= position:
-            break
-    return trial
+    @property
+    def member_name(self) -> str | None:
+        return None if self.record.member_of is None else self.condition.run.stored.agent_name(self.record)
+
+    @property
+    def label(self) -> str:
+        return f"{self.member_name} in {self.condition.label}" if self.member_name else self.condition.label
+
+    @property
+    def form(self) -> str:
+        """A key that is equal for those whose prompts differ only in the examples and answers."""
+        record, design = self.record, self.record.design
+        game = (design.listener, design.feedback) if design.interactions else None
+        shown = record.identity["stimuli"], record.memory, record.has_roles
+        return repr((record.wording, design.is_naming, shown, game))
+
+    def trials(self) -> list[dict[str, Any]]:
+        """In its first generation: the first production trial with a full memory, and the game's last."""
+        run = self.condition.run
+        full = min(self.record.memory.window, len(run.stored.geometry.ids) - 1)
+        own = (t for t in run.prompts(self.condition.record.name) if t.get("answered_by") == self.member_name)
+        _, first = next(groupby(own, itemgetter("vocabulary_size", "replicate", "generation")), (None, ()))
+        latest = {}
+        for trial in first:
+            latest[trial["phase"]] = trial
+            if trial["phase"] == "production" and trial["position"] >= full:
+                break
+        # The comprehension check asks as production does, so it stands in only if nothing else was asked.
+        return [latest[phase] for phase in SHOWN_PHASES if phase in latest] or list(latest.values())
 
 
 def _part(part: str | Picture) -> tuple[str, str]:
@@ -56,18 +79,21 @@ def _part(part: str | Picture) -> tuple[str, str]:
 
 
 def sample_prompts(comparison: Comparison) -> tuple[list[PromptSample], int]:
-    """A prompt for each of the first `MOST_PROMPTS` forms, and how many forms there are."""
-    forms: dict[str, list[ConditionResults]] = {}
+    """Prompts for each of the first `MOST_PROMPTS` forms, and how many forms there are."""
+    forms: dict[str, list[PromptReader]] = {}
     for condition in comparison.conditions:
-        if condition.record.wording is not None:
-            forms.setdefault(_prompt_format(condition), []).append(condition)
+        for record in condition.run.stored.members(condition.record):
+            if record.wording is not None:
+                reader = PromptReader(condition, record)
+                forms.setdefault(reader.form, []).append(reader)
     part_of = cache(_part)  # a prompt shows the same picture many times
     found = []
-    for conditions in islice(forms.values(), MOST_PROMPTS):
-        for condition in conditions:
-            if trial := _fullest_trial(condition):
-                turns = [(message.role, list(map(part_of, message.parts))) for message in trial["messages"]]
-                names = [condition.name, *(other.name for other in conditions if other is not condition)]
-                found.append(PromptSample(names, trial, turns))
+    for readers in islice(forms.values(), MOST_PROMPTS):
+        for reader in readers:
+            if trials := reader.trials():
+                names = [reader.label, *(other.label for other in readers if other is not reader)]
+                for trial in trials:
+                    turns = [(each.role, list(map(part_of, each.parts))) for each in trial["messages"]]
+                    found.append(PromptSample(names, trial, turns))
                 break
     return found, len(forms)

@@ -1,6 +1,7 @@
 """Human references, scored as the agents are."""
 
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 from attrs import frozen
@@ -33,11 +34,18 @@ class ScoredReference:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """For human chains, means by generation. One that has ended keeps its last system, as ours do:
-        those that end first are the ones that settled, so dropping them would make people style worse."""
+        those that end first are the ones that settled, so dropping them would make people look worse."""
         name = self.reference.name
         table = self.table.rename(columns={"chain": "replicate"}).assign(agent=name, vocabulary_size=0)
         until = {(name, 0, chain): table["generation"].max() for chain in table["replicate"].unique()}
         return summaries.summarize(summaries.carry_forward(table, until))
+
+    @cached_property
+    def final_summary(self) -> "pd.Series[Any]":
+        """A row like those of `summary.csv` for its systems or, of chains, their last generations."""
+        final = self.table.iloc[self.reference.final]
+        final = final.assign(agent="", vocabulary_size=0, replicate=range(len(final)), generation=0)
+        return summaries.summarize(final).iloc[0]
 
     @cached_property
     def rotations(self) -> pd.DataFrame:

@@ -58,7 +58,8 @@ class ProgressDisplay:
     def _show(self) -> None:
         console = Console(stderr=True)
         with suppress(OSError, ValueError):
-            if console.is_terminal:
+            # A notebook passes for a terminal, but bars there would need ipywidgets.
+            if console.is_terminal and not console.is_jupyter:
                 self._show_bars(console)
             else:
                 self._show_lines()

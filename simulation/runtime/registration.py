@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from attrs import asdict
 
-from domains import InputError, Picture
+from domains import InputError, NamingTable, Picture
 from simulation import __version__
 from simulation.experiment.phase import Phase
 from simulation.experiment.phases import PHASES, START, phases_of
@@ -68,6 +68,8 @@ def register(
         "budget": asdict(study.budget),
         "platform": f"{platform.system()} {platform.machine()}",
         "versions": _versions(),
+        "cluster": any(m.agent is not m.condition.agent for each in agenda for m in each.members),
+        "start": _start_of(study),
     }
     writer.put("launches", (len(stored.launches) + 1, to_json(launch)))
     members = dict.fromkeys(member for each in agenda for member in (each.own, *each.members))
@@ -88,6 +90,16 @@ def _refuse_shared_codes(phases: Iterable[Phase], stored: StoredRun) -> None:
             raise InputError(
                 f"The phases {names[phase.code]!r} and {phase.name!r} both have the code {phase.code}."
             )
+
+
+def _start_of(study: Study) -> dict[str, str] | None:
+    """The names of the given start, for the methods paragraph. Its content is checked elsewhere."""
+    if not study.chains or not study.chains.start:
+        return None
+    source = study.chains.start
+    if isinstance(source, NamingTable):
+        source = source.name or (source.path if isinstance(source.path, str | Path) else "a table")
+    return {"source": Path(source).name, "system": study.chains.start_system or ""}
 
 
 def origin_as_stored(study: Study, folder: Path) -> str | None:

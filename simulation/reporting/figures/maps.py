@@ -36,20 +36,19 @@ def plot_stimuli(results: Runs, ax: Axes | None = None) -> Axes:
     geometry, layout = scorer.geometry, MapLayout.of(scorer)
     (width, height), count = layout.size, len(geometry.ids)
     cell = min(6.4 / width, 3.6 / height)
-    grid = PanelGrid(width=max(width * cell + 0.6, 4.2), height=height * cell + 0.5)
+    grid = PanelGrid(width=max(width * cell + 0.6, 4.2), height=height * cell + 0.6)
     [ax] = panels(ax, grid, f"{count} stimuli, {layout.description}")
-    ax.set(xlim=(0, width), ylim=(height, 0), aspect="equal", xticks=[], yticks=[], frame_on=False)
+    ax.set(xlim=(0, width), ylim=(height, 0), aspect="equal", frame_on=False)
+    for axis, named in zip((ax.xaxis, ax.yaxis), layout.axes, strict=True):
+        axis.set_ticks([place for place, _ in named.ticks], [text for _, text in named.ticks])
+        axis.set_label_text(named.label)
     ax.tick_params(length=0, labelsize=7)
     if geometry.kind == ShepardCircles.kind:
         _draw_circles(ax, layout.places)
         return ax
     colors = np.full((count, 3), 0.85) if geometry.colors is None else geometry.colors.clip(0, 1)
     draw_maps(ax, layout, [PlacedMap(0, 0, np.arange(count), colors=colors)], np.zeros((1, 2)), 1)
-    if geometry.kind == WCSColors.kind:
-        ax.set_xticks(np.unique(layout.places[:, 0])[::5], map(str, range(0, 41, 5)))
-        ax.set_yticks(np.unique(layout.places[:, 1]), list("ABCDEFGHIJ"))
-        ax.set(xlabel="Hue (WCS column; 0 is neutral)", ylabel="Value (WCS row)")
-    else:
+    if geometry.kind != WCSColors.kind:
         _name_stimuli(ax, layout, cell)
     return ax
 
@@ -67,7 +66,7 @@ def _name_stimuli(ax: Axes, layout: MapLayout, cell: float) -> None:
             boxes = np.vstack([boxes, [*place, *half]])
             ax.text(place[0], place[1], name, ha="center", va="center", size=NAME_POINTS)
     if len(boxes) < len(ids):
-        ax.set_xlabel(f"{len(boxes)} of {len(ids):,} names fit; the chain browser gives each one", size=7)
+        ax.set_title(f"{len(boxes)} of {len(ids):,} names fit; the chain browser gives each one", size=7)
 
 
 def _draw_circles(ax: Axes, places: Floats) -> None:
@@ -77,9 +76,6 @@ def _draw_circles(ax: Axes, places: Floats) -> None:
     # Each line runs from the centre out along the spoke, and then round the rim.
     lines = places[:, None] + np.pad(rims, ((0, 0), (1, 0), (0, 0)))
     ax.add_collection(LineCollection(list(lines), colors="black", linewidths=0.6))
-    ax.set_xticks(np.unique(places[:, 0]), [f"{radius:.0f}" for radius in np.unique(radii)])
-    ax.set_yticks(np.unique(places[:, 1]), [f"{angle % 360:.0f}" for angle in np.degrees(np.unique(angles))])
-    ax.set(xlabel="Radius (pixels)", ylabel="Spoke (degrees clockwise from 3 o'clock)")
 
 
 @styled
@@ -98,6 +94,9 @@ def plot_chains(
     steps = evenly_spaced(length, MOST_GENERATIONS if layout.is_grid else MOST_SCATTERS)
     first = 1 if condition.is_naming else 0
     generations = [f"gen. {first + step}" for step in steps]
+    if condition.record.learners:
+        for place, step in enumerate(steps[1:], 1):
+            generations[place] += f"\n{condition.players(step)[0]}"
     placed_maps, languages = [], []
     for column, chain in enumerate(chains):
         last = len(chain.rows) - 1
@@ -115,7 +114,7 @@ def plot_chains(
         placed_maps = [evolve(placed, row=placed.column, column=placed.row) for placed in placed_maps]
         column_names = generations
         row_names = [chain.name.replace(", ", "\n") for chain in chains]
-    notes = [condition.name]
+    notes = [condition.label]
     if len(chains) < len(condition.chains):
         notes.append(f"{len(chains)} of {len(condition.chains):,} chains, {SAMPLING}")
     if len(steps) < length:
@@ -166,7 +165,7 @@ def plot_systems(
             row = condition.run.generations.iloc[chain.rows[-1]]
             lines = []
             if len(comparison.conditions) > 1 or condition.is_naming:
-                lines.append(condition.name)
+                lines.append(condition.label)
             if not condition.is_naming:
                 lines.append(
                     f"k={chain.record.size}, rep. {chain.record.replicate}, gen. {row['generation']}"
@@ -187,7 +186,7 @@ def plot_systems(
 
 def _most_complex(condition: ConditionResults) -> tuple[str, Integers]:
     row = condition.final.iloc[condition.final["complexity"].argmax()]
-    return f"{condition.name}\n{score_caption(row)}", condition.run.systems[cast(int, row.name)]
+    return f"{condition.label}\n{score_caption(row)}", condition.run.systems[cast(int, row.name)]
 
 
 @styled

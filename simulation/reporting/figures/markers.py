@@ -10,6 +10,7 @@ from attrs import frozen
 from simulation.reporting.comparison import Comparison, ConditionResults
 from simulation.reporting.figures.panels import LegendEntries
 from simulation.reporting.figures.style import COLORS, GREY, MARKERS, SeriesStyle
+from simulation.reporting.names import swept_design
 
 MOST_COLORED_AGENTS = 12
 BILLIONS_PER_SUFFIX = {"k": 1e-6, "m": 1e-3, "b": 1.0, "t": 1e3, "": 1.0}
@@ -63,24 +64,29 @@ class AgentMarkers:
         conditions = comparison.conditions
         tagged = any(condition.is_naming and "family" in condition.record.tags for condition in conditions)
         return cls(
-            by_family=tagged or len(conditions) > MOST_COLORED_AGENTS,
+            by_family=tagged or len({each.series.color for each in conditions}) > MOST_COLORED_AGENTS,
             families=list(dict.fromkeys(map(family_of, conditions))),
             sizes=sorted({size for condition in conditions if (size := size_of(condition))}),
             mixes_text_and_images=len(set(map(sees_images, conditions))) > 1,
         )
 
     def name(self, condition: ConditionResults) -> str:
-        return family_of(condition) if self.by_family else condition.name
+        return family_of(condition) if self.by_family else condition.label
 
     def style(self, condition: ConditionResults) -> SeriesStyle:
         if not self.by_family:
-            return SeriesStyle.of_agent(condition.number)
+            return SeriesStyle.of(condition)
         number = self.families.index(family_of(condition))
-        return SeriesStyle(COLORS[number % len(COLORS)], MARKERS[number % len(MARKERS)])
+        marker = condition.series.pattern if condition.series.patterns > 1 else number
+        return SeriesStyle(COLORS[number % len(COLORS)], MARKERS[marker % len(MARKERS)])
 
     def legend_marker(self, condition: ConditionResults) -> dict[str, Any]:
         style = self.style(condition)
-        return _dot(style.color, style.marker)
+        dot = _dot(style.color, style.marker)
+        if self.by_family or condition.series.pattern % 2 == 0:
+            return dot
+        # Small shapes of one colour are hard to tell apart, so every other design is open.
+        return dot | {"markerfacecolor": "none", "markeredgecolor": style.color, "markeredgewidth": 0.8}
 
     def marker(self, condition: ConditionResults, scaled: bool = False) -> dict[str, Any]:
         """`Line2D` properties: an edge if it is instruction-tuned, and hollow if others saw text."""
@@ -105,6 +111,11 @@ class AgentMarkers:
             legend.append(("Instruction-tuned", dot | _edge()))
         if self.by_family and self.mixes_text_and_images:
             legend.append(("Shown images", dot | _hollow(GREY)))
+        if self.by_family and conditions and conditions[0].series.patterns > 1:
+            designs = {self.style(each).marker: swept_design(each.record) for each in conditions}
+            for marker, design in designs.items():
+                label = ", ".join(f"{key} = {value}" for key, value in design.items())
+                legend.append((label or "No swept design", dot | {"marker": marker}))
         if scaled and self.is_scaled:
             legend.append((f"{self.sizes[0]:g}B parameters", dot | {"markersize": 3.5}))
             legend.append((f"{self.sizes[-1]:g}B parameters", dot | {"markersize": 9}))

@@ -23,6 +23,7 @@ from simulation.reporting.figures.markers import (
     size_of,
     swept_groups,
 )
+from simulation.reporting.figures.notebook import PanelList
 from simulation.reporting.figures.panels import LegendEntries, PanelGrid, label_axes, letter_panels, panels
 from simulation.reporting.figures.style import SMALL_POINTS, SeriesStyle, score_label, styled
 from simulation.reporting.figures.text_layout import fit_text, height_of, width_of
@@ -56,7 +57,7 @@ def plot_models(
         comparison.pick(agents),
         key=lambda each: (markers.families.index(family_of(each)), size_of(each) or 0),
     )
-    names = [fit_text(condition.name, 2.4, SMALL_POINTS, 2) for condition in conditions]
+    names = [fit_text(condition.label, 2.4, SMALL_POINTS, 2) for condition in conditions]
     indent = max(width_of(name, SMALL_POINTS) for name in names) + 0.05
     rows = np.cumsum([height_of(name, SMALL_POINTS) + 0.04 for name in names])
     rows -= np.diff(rows, prepend=0) / 2
@@ -73,7 +74,7 @@ def plot_models(
         bars = np.stack([np.column_stack([lows, rows]), np.column_stack([highs, rows])], axis=1)
         ax.add_collection(LineCollection(list(bars), colors=colors, linewidths=1), autolim=False)
         for condition, mean, row in zip(conditions, means, rows, strict=True):
-            ax.plot(mean, row, label=condition.name, **markers.marker(condition))
+            ax.plot(mean, row, label=condition.label, **markers.marker(condition))
         right = 1 if score == "share_collapsed" else np.nanmax([0.1, *means, *highs])
         label_axes(ax, "", "")
         ax.set_xlabel(label, size=7)
@@ -146,7 +147,7 @@ def plot_sizes(
         ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         ax.xaxis.set_minor_locator(NullLocator())
         ax.set_xlim(markers.sizes[0] / 1.6, markers.sizes[-1] * 1.6)
-    return list(drawn.values())
+    return PanelList(drawn.values())
 
 
 def _without_revision(name: str) -> str:
@@ -173,7 +174,7 @@ def plot_checkpoints(
         raise InputError("No agent has several checkpoints. Sweep its `revision`.")
     by_revision = [{str(each.record.tags["revision"]): each for each in line} for line in lines]
     order = _in_training_order(list(dict.fromkeys(name for line in by_revision for name in line)))
-    names = [_without_revision(line[0].name) for line in lines]
+    names = [_without_revision(line[0].label) for line in lines]
     styles = [SeriesStyle.of_agent(number).line for number in range(len(lines))]
     ticks = evenly_spaced(len(order), MOST_TICKS)
     labels = [fit_text(order[tick], 2, SMALL_POINTS, 1) for tick in ticks]
@@ -188,4 +189,4 @@ def plot_checkpoints(
         ax.set(xticks=ticks, xticklabels=[], xlim=(-0.4, len(order) - 0.6))
     ax.set_xticklabels(labels, rotation=45, ha="right", rotation_mode="anchor", size=SMALL_POINTS)
     ax.set_xlabel("Checkpoint (evenly spaced)")
-    return list(drawn.values())
+    return PanelList(drawn.values())

@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from domains import InputError
+from simulation.reporting.figures.notebook import NotebookAxes, NotebookFigure, PanelList
 from simulation.reporting.figures.style import GREY, SETTINGS, SMALL_POINTS
 from simulation.reporting.figures.text_layout import fit_text, height_of, width_of
 
@@ -52,23 +53,23 @@ def panels(
 
 def _new_figure(grid: PanelGrid, note: str, legend: LegendEntries) -> list[Axes]:
     note = fit_text(note, grid.width - 0.2, SMALL_POINTS, 9)
-    labels = [fit_text(label, grid.width - 0.7, LEGEND_POINTS) for label, _ in legend]
+    labels = [fit_text(label, grid.width - 0.8, LEGEND_POINTS) for label, _ in legend]
     legend_columns, legend_height = _legend_shape(labels, grid.width)
     rows, columns = ceil(grid.count / grid.columns), min(grid.columns, grid.count)
     height = legend_height + rows * grid.height + height_of(note, SMALL_POINTS) + 0.17
-    figure = Figure((grid.width, height), layout="constrained")
+    figure = NotebookFigure((grid.width, height), layout="constrained")
     cells = figure.add_gridspec(rows, columns)
     if legend:
         _draw_legend(figure, legend, labels, loc="outside upper center", ncols=legend_columns)
     figure.supxlabel(note, x=0.99, ha="right", size=SMALL_POINTS, color=GREY)
-    return [figure.add_subplot(cells[index]) for index in range(grid.count)]
+    return PanelList(figure.add_subplot(cells[index], axes_class=NotebookAxes) for index in range(grid.count))
 
 
 def _legend_shape(labels: Sequence[str], width: float) -> tuple[int, float]:
     """The most columns that fit across `width`, and the legend's height with them."""
     for count in range(len(labels), 0, -1):
         columns = np.array_split(np.array(labels, dtype=object), count)
-        needed = sum(max(width_of(label, LEGEND_POINTS) for label in column) + 0.42 for column in columns)
+        needed = sum(max(width_of(label, LEGEND_POINTS) for label in column) + 0.53 for column in columns)
         if needed <= width or count == 1:
             heights = (sum(height_of(label, LEGEND_POINTS) + 0.025 for label in column) for column in columns)
             return count, max(heights) + 0.08

@@ -1,23 +1,26 @@
 """The information plane: the bound, human systems, and the agents' systems and trajectories."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.transforms import offset_copy
 
 import metrics
 from domains.stimuli import Floats
-from simulation.reporting.comparison import Comparison, ConditionResults, Runs
+from simulation.reporting.comparison import Comparison, ConditionResults, Runs, evenly_spaced
 from simulation.reporting.figures.markers import AgentMarkers, swept_groups
 from simulation.reporting.figures.panels import LegendEntries, PanelGrid, label_axes, letter_panels, panels
-from simulation.reporting.figures.style import GREY, SeriesStyle, styled
+from simulation.reporting.figures.style import GREY, SMALL_POINTS, SeriesStyle, styled
 from simulation.reporting.figures.text_layout import fit_text, height_of
 
 PLANE_SCORES = ["complexity", "accuracy"]
 MOST_TRAJECTORIES = 120
+MOST_NUMBERED = 30
+MOST_SIZES_IN_LEGEND = 6
 VECTOR_POINTS = 2000
 BOUND: dict[str, Any] = {"color": "black", "linewidth": 1.3}
 START: dict[str, Any] = {"color": "black", "marker": ".", "markersize": 2.5, "linestyle": "none"}
@@ -67,12 +70,41 @@ def _draw_background(ax: Axes, comparison: Comparison, human_paths: bool) -> Non
     label_axes(ax, "Complexity, I(M;W) (bits)", "Accuracy, I(W;U) (bits)")
 
 
-def _draw_final(ax: Axes, condition: ConditionResults, marker: dict[str, Any]) -> None:
-    points = _positions(condition.final)
-    # Many points would hide the human systems, so they are drawn small, and under them.
-    crowd = {"markersize": 2.5, "markeredgewidth": 0, "alpha": 0.5, "zorder": 2.2}
-    marker = marker | (crowd if len(points) > MOST_TRAJECTORIES else {"zorder": 4})
-    ax.plot(*points.T, label=condition.name, rasterized=len(points) > VECTOR_POINTS, **marker)
+def _size_scales(conditions: Sequence[ConditionResults]) -> dict[int, float]:
+    """For each vocabulary size of the chains, by how much its markers are enlarged. Empty if there is one."""
+    sizes = sorted({chain.record.size for each in conditions if not each.is_naming for chain in each.chains})
+    return dict(zip(sizes, np.linspace(0.6, 1.25, len(sizes)).tolist(), strict=True)) if sizes[1:] else {}
+
+
+def _size_legend(scales: Mapping[int, float], points: float) -> LegendEntries:
+    dot = {"color": "#bbbbbb", "marker": "o", "linestyle": "none", "markeredgewidth": 0}
+    sizes = list(scales)
+    shown = [sizes[index] for index in evenly_spaced(len(sizes), MOST_SIZES_IN_LEGEND)]
+    return [(f"k = {size}", dot | {"markersize": points * scales[size]}) for size in shown]
+
+
+def _draw_final(
+    ax: Axes, condition: ConditionResults, marker: dict[str, Any], scales: Mapping[int, float]
+) -> None:
+    final = condition.final
+    # Many points would hide the human systems, so they are drawn faint, and under them.
+    crowd = {"alpha": 0.4, "zorder": 2.2}
+    marker = marker | (crowd if len(final) > MOST_TRAJECTORIES else {"zorder": 4})
+    marker["rasterized"] = len(final) > VECTOR_POINTS
+    for size, rows in final.groupby("vocabulary_size"):
+        points = marker["markersize"] * scales.get(cast(int, size), 1)
+        ax.plot(*_positions(rows).T, label=condition.label, **marker | {"markersize": points})
+
+
+def _number_final(ax: Axes, conditions: Sequence[ConditionResults]) -> None:
+    """Write each final system's k beside it, if there are few enough for that to be read."""
+    finals = [condition.final for condition in conditions if not condition.is_naming]
+    if sum(map(len, finals)) > MOST_NUMBERED:
+        return
+    beside = offset_copy(ax.transData, ax.figure, x=3.5, y=-7, units="points")  # type: ignore[arg-type]
+    for final in finals:
+        for (x, y), size in zip(_positions(final), final["vocabulary_size"], strict=True):
+            ax.text(x, y, str(size), size=SMALL_POINTS, transform=beside, in_layout=False, zorder=6)
 
 
 def _draw_paths(ax: Axes, condition: ConditionResults, color: str) -> None:
@@ -116,6 +148,9 @@ def plot_plane(
         (name + _collapsed_note(group), markers.legend_marker(group[0])) for name, group in groups.items()
     ]
     legend += markers.legend_entries(conditions, scaled=True)
+    # A marker's size tells the size of the model where tags give one, and otherwise k.
+    scales = {} if markers.is_scaled else _size_scales(conditions)
+    legend += _size_legend(scales, 5.5)
     if pairs:
         legend.append(("One model, shown two ways", {"color": GREY, "linewidth": 0.6}))
     if with_paths:
@@ -129,7 +164,9 @@ def plot_plane(
     for condition in with_paths:
         _draw_paths(ax, condition, markers.style(condition).color)
     for condition in conditions:
-        _draw_final(ax, condition, markers.marker(condition, scaled=True))
+        _draw_final(ax, condition, markers.marker(condition, scaled=True), scales)
+    if _size_scales(conditions):
+        _number_final(ax, conditions)
     return ax
 
 
@@ -141,15 +178,16 @@ def plot_trajectories(
     comparison = Comparison.of(results)
     conditions = comparison.pick(agents)
     columns = 2 if len(conditions) in (1, 2, 4) else 3
-    titles = [fit_text(each.name + _collapsed_note([each]), 7 / columns - 0.8) for each in conditions]
+    titles = [fit_text(each.label + _collapsed_note([each]), 7 / columns - 0.8) for each in conditions]
     title_height = max(height_of(title, 8) for title in titles)
     grid = PanelGrid(count=len(conditions), columns=columns, height=4.8 / columns + 0.5 + title_height)
-    legend = [("Generation 0", START), *_background_legend(comparison)]
+    scales = _size_scales(conditions)
+    legend = [*_size_legend(scales, 4.5), ("Generation 0", START), *_background_legend(comparison)]
     axes = panels(axes, grid, _sampling_note(conditions) + comparison.scoring_note, legend)
     for ax, condition in zip(axes, conditions, strict=True):
-        style = SeriesStyle.of_agent(condition.number)
+        style = SeriesStyle.of(condition)
         _draw_background(ax, comparison, human_paths=True)
         _draw_paths(ax, condition, style.color)
-        _draw_final(ax, condition, style.line | {"linestyle": "none", "markersize": 4.5})
+        _draw_final(ax, condition, style.line | {"linestyle": "none", "markersize": 4.5}, scales)
     letter_panels(axes, titles)
     return axes

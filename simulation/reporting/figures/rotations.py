@@ -61,8 +61,8 @@ def plot_rotations(
     comparison = Comparison.of(results)
     series = [
         RotatedSystems(
-            condition.name,
-            SeriesStyle.of_agent(condition.number),
+            condition.label,
+            SeriesStyle.of(condition),
             condition.final,
             condition.rows_of(condition.run.rotations),
             condition.final["vocabulary_size"].to_numpy(),
@@ -89,7 +89,7 @@ def plot_rotations(
     scores = ["efficiency_loss", "complexity", *comparison.alignments]
     grid = PanelGrid(count=len(scores), columns=2 if len(scores) == 4 else 3, height=2.0)
     legend = [
-        (each.label, each.style.line | {"linestyle": "-" if is_rotation else "none"}) for each in series
+        (each.label, each.style.line | ({} if is_rotation else {"linestyle": "none"})) for each in series
     ]
     axes = panels(axes, grid, "; ".join([*notes, comparison.scoring_note]), legend)
     for ax, score in zip(axes, scores, strict=True):

@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeVar
 import matplotlib
 from attrs import frozen
 
+from simulation.reporting.comparison import ConditionResults
 from simulation.reporting.figures.text_layout import font_families
 
 P = ParamSpec("P")
@@ -16,6 +17,8 @@ R = TypeVar("R")
 # Black and grey are kept for the bound and for people.
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255")
 MARKERS = ("o", "s", "^", "D", "v", "P", "<", ">", "p", "h")
+# Dotted lines are kept for chance and for the loss without collapsed systems.
+LINE_STYLES = ("-", (0, (3.5, 1.5)), (0, (6, 1.2, 1.2, 1.2)), (0, (8, 2)))
 GREY = "#666666"
 SMALL_POINTS = 6.5
 
@@ -29,7 +32,7 @@ SETTINGS: dict[Any, Any] = {
     "axes.linewidth": 0.6,
     "legend.fontsize": 7.5,
     "legend.frameon": False,
-    "legend.handlelength": 1.8,
+    "legend.handlelength": 2.8,
     "legend.columnspacing": 1.2,
     "legend.labelspacing": 0.4,
     "lines.linewidth": 1.3,
@@ -48,6 +51,7 @@ SCORE_LABELS = {
     "comprehension": "Comprehension\n(share correct)",
     "comprehension_chance": "Comprehension by chance\n(share correct)",
     "consistency": "Consistency\n(share kept)",
+    "success": "Success in the game\n(share understood)",
     "transmission_error": "Transmission error\n(bits)",
     "beta": "Fitted β",
     "gnid": "gNID to the optimum\n(0 to 1)",
@@ -69,6 +73,15 @@ class SeriesStyle:
 
     color: str
     marker: str
+    line_style: Any = "-"
+
+    @classmethod
+    def of(cls, condition: ConditionResults) -> "SeriesStyle":
+        """The colour of its agent, with the line and the marker of its design."""
+        series = condition.series
+        lap, place = divmod(series.color, len(COLORS))
+        marker = MARKERS[(lap * series.patterns + series.pattern) % len(MARKERS)]
+        return cls(COLORS[place], marker, LINE_STYLES[series.pattern % len(LINE_STYLES)])
 
     @classmethod
     def of_agent(cls, number: int) -> "SeriesStyle":
@@ -81,8 +94,9 @@ class SeriesStyle:
 
     @property
     def line(self) -> dict[str, Any]:
-        size = 3 if self.marker == "o" else 4
-        return {"color": self.color, "marker": self.marker, "markersize": size, "markeredgewidth": 0}
+        size = 3 if self.marker in ("o", "s") else 4
+        marker = {"marker": self.marker, "markersize": size, "markeredgewidth": 0}
+        return {"color": self.color, "linestyle": self.line_style} | marker
 
 
 def styled(plot: Callable[P, R]) -> Callable[P, R]:

@@ -13,8 +13,11 @@ from domains.errors import listed
 from metrics import COLLAPSED_BITS
 from simulation.analysis.results import Results
 from simulation.analysis.scorer import Scorer
-from simulation.reporting.text.design import conditions_with_chains, design_departures, procedure_departures
+from simulation.reporting.names import ShortNames
+from simulation.reporting.text.design import conditions_with_chains
+from simulation.reporting.text.design_departures import design_departures, procedure_departures
 from simulation.store import ConditionRecord
+from simulation.study.design import Design
 
 PAPER_SHOW = {WCSColors.kind: "srgb", ShepardCircles.kind: "image"}
 
@@ -31,20 +34,20 @@ def presentation(agent: ConditionRecord, domain: str) -> str | None:
 
 def departures(results: Results) -> list[str]:
     run = results.stored
-    conditions = conditions_with_chains(run)
+    conditions, short = conditions_with_chains(run), ShortNames(run)
     sentences = []
     if not results.finished:
         sentences.append("The run is unfinished, so means are over the chains that got that far.")
     sentences += [*run.domain_description.departures, *procedure_departures(run)]
     # Each sentence is given once, after the names of those that it holds for.
     of_designs: dict[str, list[str]] = {}
-    of_agents: dict[str, list[str]] = {}
+    of_agents: dict[str, dict[str, None]] = {}
     for condition in conditions:
         for sentence in design_departures(condition.design):
-            of_designs.setdefault(sentence, []).append(condition.name)
+            of_designs.setdefault(sentence, []).append(short.of_condition(condition))
         for agent in {each.id: each for each in (condition, *run.members(condition))}.values():
             for sentence in _of_agent(agent, run.geometry.kind):
-                of_agents.setdefault(sentence, []).append(agent.name)
+                of_agents.setdefault(sentence, {})[short.of_agent(agent)] = None
     for sentence, names in of_designs.items():
         sentences.append(sentence if len(names) == len(conditions) else f"{listed(names, 60)}: {sentence}")
     sentences += [f"{listed(names, 60)}: {sentence}" for sentence, names in of_agents.items()]
@@ -70,7 +73,9 @@ def _of_agent(agent: ConditionRecord, domain: str) -> Iterator[str]:
                 "in the paper, one at a time."
             )
     if agent.wording:
-        yield from _of_prompts(agent.wording, agent.has_roles, agent.design.is_naming)
+        yield from _of_prompts(agent.wording, agent.has_roles, agent.design)
+    elif agent.design.interactions and agent.design.listener == "ask":
+        yield 'It reads no prompts, so as a listener it infers although listener = "ask".'
     for change in agent.code_changes:
         yield (
             f"Its code was changed on {change['time'][:10]}, after {change['answers_before']:,} answers, and "
@@ -80,18 +85,28 @@ def _of_agent(agent: ConditionRecord, domain: str) -> Iterator[str]:
         yield agent.caveat
 
 
-def _of_prompts(wording: Wording, has_roles: bool, is_naming: bool) -> Iterator[str]:
+def _of_prompts(wording: Wording, has_roles: bool, design: Design) -> Iterator[str]:
     papers = asdict(Wording())
     if wording.decimals != papers["decimals"]:
         yield f"Numbers are rounded (decimals = {wording.decimals}); the paper's have {papers['decimals']}."
-    unused = ("version", "decimals") if is_naming else ("version", "decimals", "naming")
+    # The paper has no game, so the game's wording is told below, and only if it was used.
+    unused = ["version", "decimals", "failure_mark", "listening", "candidate"]
+    if not design.is_naming:
+        unused.append("naming")
     for name, value in asdict(wording).items():
         if name not in unused and value != papers[name]:
             yield f"The prompt's {name} is {value!r}, which is not the paper's main wording."
     if not has_roles:
         yield "The prompt is one text without roles, in a format that the paper does not specify."
-    elif not is_naming:
+    elif not design.is_naming:
         yield f"The turn {wording.acknowledgement!r} follows the examples; the paper's is cut off."
+    if design.interactions and design.listener == "ask":
+        yield (
+            f"A listener is asked {wording.listening!r}, with each candidate as {wording.candidate!r}; "
+            "the paper has no such prompt."
+        )
+    if design.interactions and design.feedback == "all":
+        yield f"An example that was not understood ends in {wording.failure_mark!r}; the paper has none."
 
 
 def _of_scoring(scorer: Scorer, is_naming: bool) -> Iterator[str]:

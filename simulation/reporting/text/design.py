@@ -1,35 +1,44 @@
-"""A run's design in words: what its chains went through, and how that differs from the paper."""
+"""A run's design in words: what its chains went through."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Self
 
 from attrs import frozen
 
-from domains import WCSColors
 from domains.errors import listed
-from simulation.store import ConditionRecord, StoredRun
+from simulation.experiment.starts import FROM_ANOTHER_RUN
+from simulation.reporting.names import ShortNames, swept_design
+from simulation.store import ChainRecord, ConditionRecord, StoredRun
 from simulation.study.design import Design
-from simulation.study.objects import Chains
 
-PAPER = Chains()
 KNOWN_PHASES = ("training", "comprehension", "speaking", "listening", "production")
+MOST_EXTENTS = 12
+TIMES = "\N{MULTIPLICATION SIGN}"
 
 
 @frozen
 class RunExtent:
-    """The values that a run's chains have, over all its launches."""
+    """The values that some chains have. `replicates` are counts of chains for one condition and size."""
 
     sizes: list[int]
     replicates: list[int]
     generations: list[int]
 
     @classmethod
-    def of(cls, run: StoredRun) -> Self:
-        replicates = {(chain.condition, chain.size): chain.replicate + 1 for chain in run.chains}
+    def of(cls, chains: Sequence[ChainRecord]) -> Self:
+        replicates = Counter((chain.condition, chain.size) for chain in chains)
         return cls(
-            sizes=sorted({chain.size for chain in run.chains}),
+            sizes=sorted({chain.size for chain in chains}),
             replicates=sorted(set(replicates.values())),
-            generations=sorted({chain.generations for chain in run.chains}),
+            generations=sorted({chain.generations for chain in chains}),
+        )
+
+    @property
+    def text(self) -> str:
+        sizes = f"each of k = {listed(self.sizes, 99)}" if self.sizes[1:] else f"k = {self.sizes[0]}"
+        return (
+            f"{_counted(self.replicates, 'chain')} of {_counted(self.generations, 'generation')} for {sizes}"
         )
 
 
@@ -37,131 +46,136 @@ def conditions_with_chains(run: StoredRun) -> list[ConditionRecord]:
     return [run.conditions[id_] for id_ in dict.fromkeys(chain.condition for chain in run.chains)]
 
 
-def _either(values: Sequence[int]) -> str:
-    return " or ".join(f"{value:,}" for value in values)
+def either(values: Iterable[float | str]) -> str:
+    """Each value once, as in "2, 6 or 18"."""
+    *others, last = (each if isinstance(each, str) else f"{each:,g}" for each in dict.fromkeys(values))
+    return f"{', '.join(others)} or {last}" if others else last
 
 
 def _counted(values: list[int], noun: str) -> str:
-    return f"1 {noun}" if values == [1] else f"{_either(values)} {noun}s"
+    return f"1 {noun}" if values == [1] else f"{either(values)} {noun}s"
 
 
 def procedure_sentences(run: StoredRun) -> Iterator[str]:
     """The part of the methods paragraph that tells what was done."""
-    procedure, extent = run.settings["procedure"], RunExtent.of(run)
+    procedure, conditions = run.settings["procedure"], conditions_with_chains(run)
     stimuli = f"{len(run.geometry.ids):,} {run.domain_description.text}"
     if procedure["task"] == "naming":
         yield (
             f"Following Imel and Zaslavsky (2026), each agent named the {stimuli} one at a time, in random "
             f"order, with no examples and no history, choosing among {listed(procedure['labels'], 500)} "
-            f"(replicates: {_either(extent.replicates)})."
+            f"(replicates: {either(RunExtent.of(run.chains).replicates)})."
         )
         return
     yield (
-        f"We ran iterated learning (Xu et al., 2013; Imel & Zaslavsky, 2026) on {stimuli}, with vocabularies "
-        f"of k = {listed(extent.sizes, 99)} words. For each k, each agent had "
-        f"{_counted(extent.replicates, 'chain')} of {_counted(extent.generations, 'generation')}."
+        f"We ran iterated learning (Xu et al., 2013; Imel & Zaslavsky, 2026) on {stimuli}, "
+        "in chains with a vocabulary of k words."
     )
-    yield f"Generation 0 was {'a given system' if procedure['start'] else 'a random, balanced partition'}."
-    names_by_design: dict[Design, list[str]] = {}
-    for condition in conditions_with_chains(run):
-        names_by_design.setdefault(condition.design, []).append(condition.name)
-    for design, names in names_by_design.items():
-        if len(names_by_design) > 1:
-            yield f"For {listed(names, 12)}, each later generation {_generation(design)}"
-        else:
-            yield f"Each later generation {_generation(design)}"
-            if len(names) > 1:
-                yield "All agents had the same starts, training stimuli and orders."
-    if len(names_by_design) > 1:
-        yield "All conditions had the same starts."
+    yield _chains(run)
+    yield f"Generation 0 was {start_in_words(run)}."
+    designs = [condition.design for condition in conditions]
+    yield from generation_sentences(designs)
+    if any(design.interactions for design in designs):
+        yield from _game(run, [condition for condition in conditions if condition.design.interactions])
+    if len(set(designs)) > 1:
+        swept = dict.fromkeys(key for condition in conditions for key in swept_design(condition))
+        yield f"Where several values are given, they differed between conditions ({listed(swept)})."
+    if max(Counter((chain.size, chain.replicate) for chain in run.chains).values()) > 1:
+        under = " and, under one design," if len(set(designs)) > 1 else ", and"
+        draws = "the same training stimuli and orders"
+        yield f"Chains of the same k and replicate had the same start{under} {draws}."
     if procedure["stop_on_collapse"]:
         yield "A chain ended after two successive one-word systems, and kept its last system in the means."
 
 
-def _generation(design: Design) -> str:
-    """Completes the sentence "Each later generation ..."."""
-    count = f"{design.examples_per_word} stimuli for each allowed word"
-    if design.examples is not None:
-        count = f"{design.examples} stimuli"
-    drawn = "by need and with replacement" if design.sampling == "need" else "without replacement"
-    steps = [f"saw {count}, drawn {drawn}, with the labels of the generation before"]
-    if design.noise:
-        steps.append(f"each of which was replaced by another word with probability {design.noise:g}")
-    for phase in design.phases:
+def _chains(run: StoredRun) -> str:
+    """How many chains there were. Agents that were added or extended later may have others than the rest."""
+    chains_of = defaultdict(list)
+    for chain in run.chains:
+        chains_of[chain.condition].append(chain)
+    names, names_by_extent = ShortNames(run), defaultdict(list)
+    for id_, chains in chains_of.items():
+        names_by_extent[RunExtent.of(chains).text].append(names.of_condition(run.conditions[id_]))
+    if len(names_by_extent) == 1:
+        return f"{'Each condition had' if len(chains_of) > 1 else 'We ran'} {next(iter(names_by_extent))}."
+    parts = [f"{listed(group)} had {extent}" for extent, group in names_by_extent.items()]
+    if len(parts) > MOST_EXTENTS:
+        parts[MOST_EXTENTS:] = ["summary_by_size.csv has the others"]
+    return f"The conditions had different chains: {'; '.join(parts)}."
+
+
+def stored_start(run: StoredRun) -> dict[str, str]:
+    """The `source` that `chains.start` named, and its `system`. Runs of iicll 0.1 did not store them."""
+    return next((launch["start"] for launch in run.launches if launch.get("start")), {})
+
+
+def start_in_words(run: StoredRun) -> str:
+    kind, start = run.settings["procedure"]["start"], stored_start(run)
+    if not kind:
+        return "a random, balanced partition"
+    if kind == FROM_ANOTHER_RUN:
+        agent = f" of the agent {start['system']}" if start.get("system") else ""
+        source = f"the run {start['source']}" if start else "another run"
+        return f"the last system of the chain{agent} with the same k and replicate in {source}"
+    if not start:
+        return "one given system, whose name the run did not store"
+    return f"the mode map of {start['system'] + ' in ' if start['system'] else ''}{start['source']}"
+
+
+def generation_sentences(designs: Sequence[Design]) -> Iterator[str]:
+    """What a generation went through. A setting that differs between the designs is given with each value."""
+    count = either(f"{d.examples_per_word} {TIMES} k" if d.examples is None else d.examples for d in designs)
+    drawn = either(
+        "by need with replacement" if d.sampling == "need" else "uniformly without replacement"
+        for d in designs
+    )
+    yield (
+        f"Each later generation was taught {count} stimuli, drawn from the whole domain {drawn}, "
+        "with the labels that the generation before had given them."
+    )
+    if any(design.noise for design in designs):
+        noise = either(design.noise for design in designs)
+        yield f"Each of those labels was replaced by another allowed word with probability {noise}."
+    steps = []
+    for phase in dict.fromkeys(phase for design in designs for phase in design.phases):
         if phase == "comprehension":
-            steps.append("was asked for each of those labels once as a check")
+            steps.append("was asked for each training label once as a check")
         elif phase not in KNOWN_PHASES:
             steps.append(f"went through the phase {phase!r}")
-    if design.interactions:
-        steps.append(f"played {design.interactions:,} turns of a reference game with a partner")
-    text = f"{', '.join(steps)}, and then labelled every stimulus in random order."
-    return f"{text} {_game(design)}" if design.interactions else text
+    if any(design.interactions for design in designs):
+        steps.append(f"played {either(d.interactions for d in designs)} turns of a reference game")
+    before = f"{', '.join(steps)}, and then " if steps else "then "
+    yield f"It {before}labelled every stimulus in random order."
 
 
-def _game(design: Design) -> str:
-    if design.listener == "infer":
-        choice = "in proportion to its own probability of using that word for each"
-    else:
-        choice = "when it was shown that word and the lettered candidates"
-    failures = ", and language models also saw each failure" if design.feedback == "all" else ""
-    return (
-        f"The two took turns to name a target, and the listener chose among {design.candidates} candidates "
-        f"{choice}. Each success joined both players' examples{failures}."
+def _game(run: StoredRun, conditions: Sequence[ConditionRecord]) -> Iterator[str]:
+    designs = [condition.design for condition in conditions]
+    partner = "a second learner of the same agent"
+    if any(condition.partners for condition in conditions):
+        partner += " (or the partner that a mixed chain names)"
+    targets = either("by need" if design.sampling == "need" else "uniformly" for design in designs)
+    yield (
+        f"In the game, the learner and {partner}, who had the same training set, took turns to name a target "
+        f"drawn {targets}, and the listener chose among {either(d.candidates for d in designs)} candidates."
     )
-
-
-def procedure_departures(run: StoredRun) -> Iterator[str]:
-    """The departures that all of a run's conditions share."""
-    procedure, extent = run.settings["procedure"], RunExtent.of(run)
-    if procedure["task"] == "naming":
-        if tuple(procedure["labels"]) != WCSColors.naming_labels:
-            yield "The labels are not the paper's 14 English colour terms in its order."
-        if extent.replicates != [1]:
-            yield f"Each agent names the stimuli {_either(extent.replicates)} times; in the paper, once."
-        return
-    if procedure["start"]:
-        yield "Every chain starts from one given system; the paper's chains start from random labels."
-    else:
+    names = ShortNames(run)
+    asked: dict[str, None] = {}
+    inferring: dict[str, None] = {}
+    for condition in conditions:
+        for member in run.members(condition):
+            is_asked = member.design.growth(member.wording is not None).lettered_candidates
+            (asked if is_asked else inferring)[names.of_agent(member)] = None
+    if inferring:
+        who = f"A listener who inferred ({listed(inferring)})" if asked else "The listener"
         yield (
-            "Chains start from random, balanced partitions drawn from the seed. The paper's colour chains of "
-            "2 to 6 words start from the sets of Xu et al. (2013), which are not public."
+            f"{who} chose in proportion to its own probability of using the speaker's word for each; "
+            "an agent that gives no probabilities counted as certain of its answer."
         )
-    if run.geometry.kind == WCSColors.kind and extent.sizes != list(WCSColors.vocabulary_sizes):
-        yield (
-            f"Vocabulary sizes are {listed(extent.sizes, 99)}; "
-            f"the paper's are {listed(WCSColors.vocabulary_sizes)}."
-        )
-    for what, ours, papers in (
-        ("Chains for each vocabulary size", extent.replicates, PAPER.replicates),
-        ("Generations", extent.generations, PAPER.generations),
-    ):
-        if ours != [papers]:
-            yield f"{what}: {_either(ours)}; the paper's colour chains have {papers}."
-    if not procedure["stop_on_collapse"]:
-        yield "Chains go on after two successive one-word systems, where the paper's stop."
-    if procedure["labels"]:
-        yield f"Words are drawn from {listed(procedure['labels'], 30)}, not from the paper's nonsense words."
-    else:
-        yield "Each chain draws its nonsense words and their order from the seed; the paper prints only some."
-
-
-def design_departures(design: Design) -> Iterator[str]:
-    """The departures of one condition's generations."""
-    if design.is_naming:
-        return
-    papers = f"the paper's colour chains have {PAPER.examples_per_word}"
-    if design.examples is not None:
-        yield f"Training sets have {design.examples} examples at every size; {papers} for each word."
-    elif design.examples_per_word != PAPER.examples_per_word:
-        yield f"Training examples for each word: {design.examples_per_word}; {papers}."
-    if design.sampling == "need":
-        yield "Training stimuli are drawn by need and with replacement; the paper draws them uniformly."
-    if design.noise:
-        yield f"A training label is replaced with probability {design.noise:g}; the paper has no noise."
-    if "comprehension" not in design.phases:
-        yield "The paper's comprehension check is left out."
-    if design.interactions:
-        yield f"Each generation plays {design.interactions:,} turns of a reference game; the paper has none."
-    for phase in design.phases:
-        if phase not in KNOWN_PHASES:
-            yield f"Each generation has the phase {phase!r}, which the paper lacks."
+    if asked:
+        who = f"A listener who was asked ({listed(asked)})" if inferring else "The listener"
+        yield f"{who} was shown the word and the lettered candidates, and answered with a letter."
+    yield "After a success, the target and its word joined both players' examples."
+    members = [member for condition in conditions for member in run.members(condition)]
+    if any(member.wording and member.design.feedback == "all" for member in members):
+        where = "" if all(design.feedback == "all" for design in designs) else " with feedback = all"
+        yield f"Language models{where} also saw each failure among their examples, marked as not understood."

@@ -10,16 +10,18 @@ from agents import (
     Agent,
     ChainStopped,
     Choice,
+    ExemplarAgent,
     LanguageAgent,
+    MixedAgent,
     NearestNeighborAgent,
     Prices,
     SlidingWindow,
     Usage,
     Wording,
 )
-from domains import Domain, Picture, WCSColors
+from domains import Domain, Picture, ShepardCircles, WCSColors
 from simulation import Chains, Naming, Study, Sweep, run
-from simulation.reporting import write_report
+from simulation.reporting import gallery, write_report
 
 MARKUP = '_</script><img src=x onerror="alert(1)"> $\\frac{$ 色'
 LABELS = ("<b>Tovo</b>", "$\\bad$", "</script><!--", "&amp;")
@@ -128,6 +130,46 @@ def naming(make_run):
 
     agents = {"large": model(7, 4), "small": model("135M", 2), "c": Sweep(checkpoint, {"revision": [*words]})}
     return make_run(agents, naming=Naming(labels=LABELS))
+
+
+@pytest.fixture(scope="session")
+def game(make_run):
+    """A baseline, a language model and a chain that mixes them, each with and without a game."""
+    agents = {
+        "gcm": ExemplarAgent(c=2),
+        "lm": StripeNamer(words=3),
+        "relay": MixedAgent(["gcm", "lm"], partners=["lm"]),
+    }
+    design = Chains(
+        vocabulary_sizes=[3],
+        replicates=2,
+        generations=2,
+        examples_per_word=2,
+        candidates=3,
+        listener="ask",
+        feedback="all",
+        sweep={"interactions": [0, 6]},
+    )
+    return make_run(agents, chains=design)
+
+
+@pytest.fixture(scope="session")
+def circles(make_run, public_data):
+    """Chains that outlast all but one of the human chains."""
+    return make_run(domain=ShepardCircles(), chains=Chains(replicates=2, generations=34))
+
+
+@pytest.fixture(scope="session")
+def one_figure_report():
+    """Drawing is most of a report's time, so this writes a page with its first figure alone."""
+
+    def write(*runs, output=None):
+        planned = gallery.plan_figures
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(gallery, "plan_figures", lambda comparison: planned(comparison)[:1])
+            return write_report(runs, output)
+
+    return write
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 import metrics
 from agents import NearestNeighborAgent
-from domains import InputError, ShepardCircles, WCSColors
+from domains import InputError, WCSColors
 from simulation import Chains, reporting, score, score_rotations
 from simulation.reporting.comparison import Comparison
 from simulation.reporting.figures.map_layout import MapLayout, srgb_of
@@ -24,8 +24,10 @@ PLANE = ["complexity", "accuracy"]
 
 
 def line(ax, label):
-    [found] = [each for each in ax.lines if each.get_label().startswith(label)]
-    return found.get_xydata()
+    """The points of a series, which the plane draws in one part for each vocabulary size."""
+    found = [each for each in ax.lines if each.get_label().startswith(label)]
+    assert len({each.get_label() for each in found}) == 1
+    return np.concatenate([each.get_xydata() for each in found])
 
 
 def panel(axes, label):
@@ -188,8 +190,7 @@ def test_rotation_examples_move_right(color_chains):
         assert_allclose(colors[3, place(f"{row}15")], colors[2, place(f"{row}10")])
 
 
-def test_human_chains_run_beside_the_agents(make_run, public_data):
-    circles = make_run(domain=ShepardCircles(), chains=Chains(replicates=2, generations=34))
+def test_human_chains_run_beside_the_agents(circles):
     people = score("carr2020")
     drawn = line(reporting.plot_curves(circles)[0], "Human chains")
     assert_allclose(drawn[:11, 1], people.groupby("generation")["efficiency_loss"].mean()[:11])

@@ -2,14 +2,15 @@
 
 from agents import ExemplarAgent, NearestNeighborAgent, SlidingWindow, Wording
 from domains import Description, Transform, WCSColors
-from simulation import Chains, Results, Scoring, run
+from simulation import Chains, Results, Scoring, Sweep, run
 from simulation.reporting import methods_of
-from simulation.reporting.text.design import _generation, design_departures
+from simulation.reporting.text.design import TIMES, generation_sentences
+from simulation.reporting.text.design_departures import design_departures
 from simulation.study.design import Design
 
 
 def cited(methods):
-    return {source.partition(",")[0] for source in methods.sources}
+    return {source.partition(",")[0] for source in methods.sources} - {"iicll"}
 
 
 def test_the_papers_design_has_only_the_departures_that_cannot_be_helped(make_run, public_data):
@@ -28,7 +29,7 @@ def test_the_papers_design_has_only_the_departures_that_cannot_be_helped(make_ru
     for words in (
         "k = 2, 3, 4, 5, 6, 14",
         "4 chains of 13 generations",
-        "6 stimuli for each",
+        f"6 {TIMES} k stimuli, drawn from the whole domain",
         "sigma = 8",
         "substitute",
     ):
@@ -134,7 +135,70 @@ def test_an_accepted_change_of_code_is_a_departure(study_file, tmp_path):
 
 def test_each_setting_of_a_design_is_told():
     assert not list(design_departures(Design()))
-    design = Design(examples=24, sampling="need", noise=0.1, interactions=120, candidates=5, feedback="all")
-    for words in ("24 stimuli", "by need", "probability 0.1", "120 turns", "5 candidates", "each failure"):
-        assert words in _generation(design)
+    design = Design(examples=24, sampling="need", noise=0.1, interactions=120)
+    text = " ".join(generation_sentences([design, Design()]))
+    for words in (f"24 or 6 {TIMES} k stimuli", "by need", "probability 0.1 or 0", "120 or 0 turns"):
+        assert words in text
     assert len(list(design_departures(design))) == 4
+
+
+def test_a_game_is_told_as_each_agent_played_it(game):
+    methods = methods_of(game)
+    for words in (
+        *("0 or 6 turns", "among 3 candidates", "who inferred (gcm)", "who was asked (lm)", "each failure"),
+        "learned by gcm and lm in turn, playing with lm",
+    ):
+        assert words in methods.paragraph
+    assert methods.paragraph.count("The agent gcm") == methods.paragraph.count("The agent lm") == 1
+    departures = "\n".join(methods.departures)
+    for words in (
+        'gcm: It reads no prompts, so as a listener it infers although listener = "ask".',
+        f"lm: A listener is asked {Wording().listening!r}",
+        "ends in ' (not understood)'",
+        "relay: Its chains mix agents",
+        "gcm[interactions=6], lm[interactions=6], relay[interactions=6]: Each generation plays 6 turns",
+    ):
+        assert words in departures
+
+
+def test_the_start_is_named(make_run, tiles, tmp_path):
+    def text_with(**start):
+        methods = methods_of(make_run(chains=Chains(replicates=2, generations=1, examples=4, **start)))
+        return methods.paragraph, "\n".join(methods.departures)
+
+    rows = [f"{id_},{'ab'[index // 8]}" for index, id_ in enumerate(tiles.ids)]
+    (tmp_path / "halves.csv").write_text("\n".join(["stimulus,label", *rows]))
+    assert all("the mode map of halves.csv" in text for text in text_with(start=tmp_path / "halves.csv"))
+    earlier = make_run(folder=tmp_path / "earlier").folder
+    paragraph, departures = text_with(start=earlier, start_system="nn")
+    assert "chain of the agent nn with the same k and replicate in the run earlier" in paragraph
+    assert "keeps the words" in departures
+    assert str(tmp_path) not in paragraph + departures
+
+
+def test_software_is_what_the_run_used(chains):
+    methods = methods_of(chains)
+    software = methods.paragraph.partition("Software: ")[2]
+    assert [each.split()[0] for each in software.split(", ")] == ["python", "iicll", "numpy", "scipy"]
+    assert any(source.startswith("iicll, version") for source in methods.sources)
+
+
+def test_agents_that_share_no_chain_are_not_called_equal(make_run, tmp_path):
+    for name, size in (("a", 2), ("b", 3)):
+        design = Chains(vocabulary_sizes=[size], replicates=size, generations=1, examples_per_word=3)
+        paragraph = methods_of(make_run({name: NearestNeighborAgent()}, tmp_path, chains=design)).paragraph
+    assert "a had 2 chains of 1 generation for k = 2; b had 3 chains of 1 generation for k = 3" in paragraph
+    assert "same start" not in paragraph
+
+
+def test_no_python_dict_is_printed(make_run, reader):
+    wordings = [Wording(instruction="Learn."), Wording(instruction="Guess.")]
+    swept = Sweep(
+        lambda wording: reader(wording=wording, transform=Transform(rotate=30)), {"wording": wordings}
+    )
+    methods = methods_of(make_run({"m": swept}))
+    assert "{" not in methods.paragraph
+    assert "transform = (rotate = 30" in methods.paragraph
+    assert any(
+        each.startswith("m[wording=#2]: The prompt's instruction is 'Guess.'") for each in methods.departures
+    )

@@ -10,8 +10,10 @@ import pytest
 from agents import NearestNeighborAgent, Wording
 from domains import InputError
 from simulation import Chains, Naming, Results, Scoring
-from simulation.files import report_files
-from simulation.reporting import browser, gallery, plot_chains, plot_curves, plot_plane, write_report
+from simulation.files import FIGURE_FILES, report_files
+from simulation.reporting import gallery, plot_chains, plot_curves, plot_plane, write_report
+from simulation.reporting.browser import agents as browser_agents
+from simulation.reporting.browser.data import browser_data
 from simulation.reporting.comparison import Comparison
 
 
@@ -26,13 +28,13 @@ def one_figure(monkeypatch):
     monkeypatch.setattr(gallery, "plan_figures", lambda comparison: entries(comparison)[:1])
 
 
-def test_each_figure_is_a_pdf_and_a_png_that_the_page_holds(chains, report):
+def test_each_figure_is_a_png_and_a_pdf_that_the_page_holds(chains, report):
     assert report == chains.folder / "report.html"
     page, images = report.read_text(encoding="utf-8"), list(report.parent.glob("figures/*.png"))
     assert {"plane", "trajectories", "curves", "models", "chains-3", "rotations"} < {p.stem for p in images}
     for image in images:
-        assert base64.b64encode(image.read_bytes()).decode() in page
-        assert image.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+        assert image.read_bytes().startswith(b"\x89PNG")
+        assert base64.b64encode(image.with_suffix(".pdf").read_bytes()).decode() in page
     assert "Unfinished" not in page
 
 
@@ -50,7 +52,10 @@ def test_a_naming_study_has_models_and_no_generations(naming):
     assert not names & {"curves", "chains-1", "trajectories"}
 
 
-def test_a_run_knows_the_name_of_every_figure_before_it_starts(report):
+def test_a_run_knows_the_name_of_every_figure_before_it_starts(report, game):
+    planned = {each.name for each in gallery.plan_figures(Comparison.of(game))}
+    assert "success" in planned
+    assert all(FIGURE_FILES.fullmatch(f"{name}.pdf") for name in planned)
     written = {f"figures/{path.name}" for path in (report.parent / "figures").iterdir()}
     assert written == set(report_files(report.parent)) - {"report.html"}
 
@@ -122,7 +127,7 @@ def test_an_unfinished_run_says_so_and_why(make_run, reader):
     assert page.count("none has finished") == 2
     ax = plot_plane(results)
     assert "unfinished run" in ax.figure.texts[0].get_text()
-    assert [len(line.get_xdata()) for line in ax.lines] == [len(results.scorer.bound.betas) + 1, 0, 0, 2]
+    assert [len(line.get_xdata()) for line in ax.lines] == [len(results.scorer.bound.betas) + 1, 2]
 
 
 def test_a_run_without_a_single_system(make_run, reader):
@@ -135,15 +140,15 @@ def test_a_run_without_a_single_system(make_run, reader):
 
 
 def test_a_large_run_is_sampled_and_says_so(make_run, monkeypatch, one_figure):
-    monkeypatch.setattr(browser, "MOST_CHAINS", 8)
-    monkeypatch.setattr(browser, "MOST_GENERATIONS", 3)
+    monkeypatch.setattr(browser_agents, "MOST_CHAINS", 8)
+    monkeypatch.setattr(browser_agents, "MOST_GENERATIONS", 3)
     monkeypatch.setattr(gallery, "MOST_AGENTS", 1)
     design = Chains(vocabulary_sizes=[3, 4], replicates=5, generations=4, examples_per_word=4)
     results = make_run({name: NearestNeighborAgent() for name in "ab"}, chains=design)
     page = text_of(write_report([results]))
     assert "holds 8 of 20 chains" in page
     assert "the first 1 of 2 agents" in page
-    for agent in browser.browser_data(Comparison.of(results))["agents"]:
+    for agent in browser_data(Comparison.of(results))["agents"]:
         assert [c["name"] for c in agent["chains"]] == [
             f"k = {k}, replicate {r}" for k in (3, 4) for r in (0, 1)
         ]
