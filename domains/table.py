@@ -7,7 +7,7 @@ from domains.base import NOT_THE_PAPERS_DOMAIN, Domain, check_size
 from domains.description import Description
 from domains.errors import InputError, listed
 from domains.pictures import DEFAULT_MAX_SIDE, Picture
-from domains.sheets import Sheet, fold, read_sheet
+from domains.sheets import Sheet, fold, read_sheet, refuse_uncertain_letters
 from domains.stimuli import Floats
 
 
@@ -54,6 +54,7 @@ class TableDomain(Domain):
         self.ids = sheet.texts(id)
         self._features = sheet.numbers(features) if features else None
         self._texts = sheet.texts(text) if text else []
+        refuse_uncertain_letters(path, self._texts, sheet.assumed_encoding)
         self.image_files = [Path(path).parent / name for name in sheet.texts(image)] if image else []
         self.coordinates = sheet.numbers(coordinates) if coordinates else self._features
         self.weights = sheet.numbers([need]) if need else None

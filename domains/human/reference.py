@@ -22,7 +22,7 @@ class Reference:
     words has columns of zeros at the end, and a stimulus that it does not name has a row of zeros. Human
     chains lie end to end, and say which of the `chains` (S,) and which of the `generations` (S,) each system
     belongs to. `words` lists each system's words, in the order of its columns, and `notes` say in sentences
-    how a user's table was read.
+    how a user's table was read. If that table is not Unicode, its words are as in `assumed_encoding`.
 
     A run stores these fields by name, so a new one needs a default and a value that is JSON or an array.
     """
@@ -34,6 +34,7 @@ class Reference:
     generations: Integers | None = None
     words: Sequence[Sequence[str]] = ()
     notes: Sequence[str] = ()
+    assumed_encoding: str = ""
 
     @property
     def named(self) -> NDArray[np.bool_]:

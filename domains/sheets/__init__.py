@@ -2,7 +2,7 @@
 
 from domains.sheets.reading import DataFrameLike, read_sheet, read_sheet_without_header
 from domains.sheets.sheet import Column, Sheet
-from domains.sheets.text import composed, fold, guard, read_text, visible
+from domains.sheets.text import composed, fold, guard, read_text, refuse_uncertain_letters, visible
 
 __all__ = [
     "Column",
@@ -14,5 +14,6 @@ __all__ = [
     "read_sheet",
     "read_sheet_without_header",
     "read_text",
+    "refuse_uncertain_letters",
     "visible",
 ]

@@ -43,6 +43,7 @@ class _Candidate:
     thousands_marks: str
     separator: str = ""
     worksheet: str = ""
+    assumed_encoding: str = ""
 
     def first_rows(self) -> Iterator[Row]:
         rows = ((line, [cell_text(cell) for cell in cells]) for line, cells in self.rows(False))
@@ -120,21 +121,27 @@ def _candidates(source: Source, worksheet: str | None) -> list[_Candidate]:
         return _worksheets(Path(source), worksheet)
     if worksheet is not None:
         raise InputError(f"{_name_of(source)} is not a workbook, so it has no worksheet {worksheet!r}.")
+    assumed = ""
     if isinstance(source, str | Path):
         from bs4 import UnicodeDammit
 
         # A byte-order mark decides first, which covers Excel's "Unicode text".
         decoded = UnicodeDammit(read_bytes(Path(source)), user_encodings=["utf-8", "windows-1252"])
         text, separators = decoded.unicode_markup or "", SEPARATORS
+        if decoded.original_encoding and not decoded.original_encoding.startswith("utf"):
+            assumed = decoded.original_encoding
     elif hasattr(source, "to_csv"):
         text, separators = source.to_csv(index=any(source.index.names)), ","
     else:
         raise InputError(f"A table is a path or a pandas DataFrame, not a {type(source).__name__}.")
     lines = io.StringIO(text, newline=None).readlines()
-    # Files split by semicolons come from places that write 1.234 for a thousand; the rest write 1,234.
     return [
         _Candidate(
-            partial(_split, _name_of(source), lines, separator), "." if separator == ";" else ",", separator
+            partial(_split, _name_of(source), lines, separator),
+            # Files split by semicolons come from places that write 1.234 for a thousand.
+            thousands_marks="." if separator == ";" else ",",
+            separator=separator,
+            assumed_encoding=assumed,
         )
         for separator in separators
     ]
@@ -211,4 +218,7 @@ def _sheet(name: str, candidate: _Candidate, header: list[str], header_line: int
     kept = np.flatnonzero(~(is_empty | is_header))
     if not len(kept):
         raise InputError(f"{name} has a header and no rows.")
-    return Sheet(name, candidate.thousands_marks, columns, np.array(lines, np.intp)).take(kept)
+    sheet = Sheet(
+        name, candidate.thousands_marks, candidate.assumed_encoding, columns, np.array(lines, np.intp)
+    )
+    return sheet.take(kept)

@@ -61,6 +61,7 @@ class Sheet:
 
     name: str
     thousands_marks: str  # which of "." and "," may stand between thousands in this file
+    assumed_encoding: str  # empty for Unicode; a file in an older encoding does not say which it has
     columns: Sequence[Column]
     lines: Integers
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 from domains.errors import InputError
@@ -29,6 +30,18 @@ def read_text(path: Path) -> str:
         return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def refuse_uncertain_letters(owner: object, texts: Iterable[str], assumed_encoding: str) -> None:
+    """Refuse texts for a model unless their letters are certain.
+
+    Outside Unicode, the same bytes are other letters in Western Europe, Poland, Turkey and Russia.
+    """
+    if assumed_encoding and (uncertain := [text for text in texts if not text.isascii()]):
+        raise InputError(
+            f"{owner} is not Unicode text, so its letters are not certain enough to show to a model: as "
+            f'{assumed_encoding}, it has {uncertain[0]!r}. Save it as "CSV UTF-8" or as a workbook.'
+        )
 
 
 def guard(text: str) -> str:

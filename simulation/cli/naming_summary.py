@@ -16,6 +16,11 @@ def show_what_was_read(reference: Reference) -> None:
     say(f"Stimuli named: {stimuli} of {reference.encoders.shape[1]:,}.")
     for note in reference.notes:
         say(note)
+    if reference.assumed_encoding:
+        say(
+            f"The file is not Unicode, and was read as {reference.assumed_encoding}. "
+            'If its words look wrong, save it as "CSV UTF-8".'
+        )
 
 
 def show_systems(table: pd.DataFrame, reference: Reference) -> None:

@@ -12,6 +12,7 @@ from agents import Place
 from agents.randomness import shuffled
 from domains import Geometry, InputError, load_reference
 from domains.errors import listed, unknown
+from domains.sheets import refuse_uncertain_letters
 from domains.stimuli import Integers, digest_of
 from simulation.experiment.words import nonsense_words
 from simulation.study.objects import Chains
@@ -81,11 +82,15 @@ class GivenStart(RandomStart):
         modes = metrics.mode_map(reference.encoders[system]).tolist()
         number = {word: index for index, word in enumerate(dict.fromkeys(modes))}
         words = tuple(reference.words[system][word] for word in number) if reference.words else ()
+        keeps_words = set(words) <= set(chains.labels or ())
+        if chains.labels and not keeps_words:
+            # Misread letters would hide that these are the very labels, and others would take their places.
+            refuse_uncertain_letters("The table in chains.start", words, reference.assumed_encoding)
         return cls(
             len(geometry.ids),
             tuple(chains.labels) if chains.labels else None,
             np.array([number[word] for word in modes], dtype=np.intp),
-            words if set(words) <= set(chains.labels or ()) else (),
+            words if keeps_words else (),
         )
 
     @property

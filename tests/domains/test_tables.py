@@ -121,3 +121,13 @@ def test_a_point_in_a_workbook_is_in_doubt_only_in_a_number_typed_as_text(tmp_pa
     assert features([1.234, 2.345]) == ["[1.234]", "[2.345]"]
     with pytest.raises(InputError, match="thousands or decimals"):
         features(["1.234", "2.345"])
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("синий", "cp1251"), ("kırmızı", "cp1254"), ("赤", "cp932")])  # noqa: RUF001
+def test_descriptions_reach_a_model_rightly_or_not_at_all(write, word, encoding):
+    table = f"name,word,plain\na,{word},one\nb,x,two\n"
+    for unicode in ("utf-8", "utf-8-sig", "utf-16"):
+        assert TableDomain(write(table.encode(unicode)), id="name", text="word").appearance("text")[0] == word
+    with pytest.raises(InputError, match=r"not Unicode.*CSV UTF-8"):
+        TableDomain(write(table.encode(encoding)), id="name", text="word")
+    assert TableDomain(write(table.encode(encoding)), id="name", text="plain").appearance("text")[0] == "one"

@@ -31,6 +31,7 @@ class NamingAnswers:
     chains: NDArray[Any] | None
     generations: Integers | None
     notes: tuple[str, ...]
+    assumed_encoding: str
 
     @property
     def pools_speakers(self) -> bool:
@@ -54,6 +55,7 @@ class NamingAnswers:
             self.generations,
             words,
             self.notes,
+            self.assumed_encoding,
         )
 
     def by_speaker(self, system: int) -> Reference:

@@ -64,6 +64,7 @@ def read_answers(table: NamingTable, geometry: Geometry) -> NamingAnswers:
         chains=chains,
         generations=generations,
         notes=_notes(roles, pooled + also_pooled, left, labels, counts[rows], int(named.sum())),
+        assumed_encoding=sheet.assumed_encoding,
     )
 
 
