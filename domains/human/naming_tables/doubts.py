@@ -10,6 +10,7 @@ from domains.errors import InputError
 from domains.human.naming_tables.options import SAME_OPTIONS, option
 from domains.human.naming_tables.roles import USUAL_HEADERS
 from domains.sheets import Column, Sheet, fold
+from domains.sheets.text import NUMBER
 from domains.stimuli import Floats, Integers
 
 REPEAT_HEADERS = (
@@ -17,11 +18,14 @@ REPEAT_HEADERS = (
     r"(_?(id|index|number|num|nr|no))?"
 )
 GROUP_HEADERS = r"(group|condition|dialect|variety|community|population|agent|model)(_(id|name|code))?"
+STIMULUS_HEADERS = (
+    r"((stimulus|chip|grid|munsell|mun|lab)_?)?(hue|value|chroma|lightness|saturation|row|col|column"
+    r"|size|angle|distance|orientation|[vhclabrgxyz]\*?)(_?(coordinate|coord|position))?"
+)
 REMARK_HEADERS = r"(note|comment|remark)s?"
 ROW_NUMBER_HEADERS = r"|id|index|row|x|unnamed:_\d+"
 CLDF_KEYS = {"language_id", "parameter_id", "form"}
 CLDF_DETAILS = {"id", "local_id", "value", "segments", "source", "cognacy", "loan", "graphemes", "profile"}
-_WEIGHT = re.compile(r"\d*[.,]?\d*([eE][+-]?\d+)?%?")
 
 
 def sort_further_columns(
@@ -29,26 +33,26 @@ def sort_further_columns(
 ) -> tuple[list[str], list[str]]:
     """Sort the columns that have no role into (pooled, left), or refuse those that could change a score.
 
-    `systems` and `stimuli` give each row's system and stimulus, as positions.
+    None of them is empty. `systems` and `stimuli` give each row's system and stimulus, as positions.
     """
     is_cldf = {fold(column.name) for column in sheet.columns} >= CLDF_KEYS
     questions = systems * (stimuli.max() + 1) + stimuli  # the same for all answers of a system to a stimulus
+    labels = sheet.column(roles["label"][0])
     pooled, left, doubts = [], [], []
     for column in further:
         name = fold(column.name)
-        if re.fullmatch(REMARK_HEADERS, name) or (is_cldf and name in CLDF_DETAILS):
-            left.append(column.name)
-        elif re.fullmatch(f"{GROUP_HEADERS}|{USUAL_HEADERS['system']}", name) and _varies(
-            column.codes, systems
-        ):
-            doubts.append(_doubt(column, could_weigh=False))
-        elif not _varies(column.codes, questions) or _numbers_the_rows(column):
+        is_remark = re.fullmatch(REMARK_HEADERS, name) or (is_cldf and name in CLDF_DETAILS)
+        if is_remark or not _varies(column.codes, systems) or _numbers_the_rows(column):
             left.append(column.name)
         elif _names_speakers_or_repeats(name, has_generations="generation" in roles):
             pooled.append(column.name)
-        elif "count" not in roles and all(map(_WEIGHT.fullmatch, column.values)):
+        elif re.fullmatch(f"{GROUP_HEADERS}|{USUAL_HEADERS['system']}", name) or _heads_blocks(column):
+            doubts.append(_doubt(column, could_weigh=False))
+        elif not _varies(column.codes, questions) and _describes_stimuli(column, systems, stimuli):
+            left.append(column.name)
+        elif "count" not in roles and _varies(column.codes, questions) and _holds_numbers(column):
             doubts.append(_doubt(column, could_weigh=True))
-        elif _could_split(column, stimuli, sheet.column(roles["label"][0])):
+        elif _could_split(column, stimuli, labels):
             doubts.append(_doubt(column, could_weigh=False))
         else:
             left.append(column.name)
@@ -75,9 +79,8 @@ def _varies(values: Integers, groups: Integers) -> bool:
 
 
 def _numbers_the_rows(column: Column) -> bool:
-    return bool(re.fullmatch(ROW_NUMBER_HEADERS, fold(column.name))) and len(column.values) == len(
-        column.codes
-    )
+    has_no_repeat = len(column.values) == len(column.codes)
+    return has_no_repeat and bool(re.fullmatch(ROW_NUMBER_HEADERS, fold(column.name)))
 
 
 def _names_speakers_or_repeats(name: str, has_generations: bool) -> bool:
@@ -86,11 +89,36 @@ def _names_speakers_or_repeats(name: str, has_generations: bool) -> bool:
     return bool(re.fullmatch(f"{USUAL_HEADERS['speaker']}|{REPEAT_HEADERS}", name))
 
 
+def _heads_blocks(column: Column) -> bool:
+    """Whether each value stands once, with blanks below it, as a group's name does in merged cells."""
+    has_text = column.where(bool)
+    return bool(has_text[0]) and has_text.sum() == len(column.values) - 1 > 1 and "" in column.values
+
+
+def _describes_stimuli(column: Column, systems: Integers, stimuli: Integers) -> bool:
+    """Whether a column with one value for each stimulus of a system is plainly about the stimuli.
+
+    Otherwise its values may be groups that named different stimuli.
+    """
+    is_alike_in_all_systems = _varies(systems, stimuli) and not _varies(column.codes, stimuli)
+    is_measurement = _holds_numbers(column) and not all(value.isdecimal() for value in column.values)
+    stimuli_of_value = np.bincount(
+        np.unique(stimuli * len(column.values) + column.codes) % len(column.values)
+    )
+    is_mostly_unique = np.mean(stimuli_of_value[column.codes] == 1) > 0.5
+    has_usual_header = re.fullmatch(STIMULUS_HEADERS, fold(column.name))
+    return bool(is_alike_in_all_systems or is_measurement or is_mostly_unique or has_usual_header)
+
+
+def _holds_numbers(column: Column) -> bool:
+    """Whether most cells are numbers. The others may be marks such as NA."""
+    is_number = column.where(lambda cell: NUMBER.fullmatch(cell.removesuffix("%")))
+    return bool(is_number[column.where(bool)].mean() > 0.5)
+
+
 def _could_split(column: Column, stimuli: Integers, labels: Column) -> bool:
     """Whether a value of the column could be a system: it has several stimuli, and is no gloss of a label."""
     has_text = np.flatnonzero(column.where(bool))
-    if not len(has_text):
-        return False
     values = column.codes[has_text]
     covers_several = _varies(stimuli[has_text], values)
     return covers_several and _varies(labels.codes[has_text], values)

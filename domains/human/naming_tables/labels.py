@@ -16,6 +16,8 @@ from domains.stimuli import Integers
 # A list as Python, JSON, NumPy or R prints it.
 _LIST = re.compile(r"(?:\[|c?\(|\{)\s*(.*?)\s*[\])}]")
 _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,\s][^,]*""")
+# A list of lists or of pairs, or a dictionary such as {'ka': 3}.
+_NESTED_LIST = re.compile(r"""(\[|\(|\{)\s*([\[({].*,|('[^']*'|"[^"]*")\s*:).*""")
 _SEPARATOR = re.compile(r"\s*[,;|]\s*")
 # Only the capitals NA are suspect, since "na" is an ordinary syllable.
 _LIKELY_MISSING_MARK = re.compile(
@@ -36,7 +38,14 @@ class Labels:
 
 def read_labels(sheet: Sheet, column_names: Sequence[str], missing_marks: Sequence[str] | None) -> Labels:
     """Read the label columns. With `missing_marks` None, a word that looks like such a mark is refused."""
-    answers, rows = _all_answers([sheet.column(name) for name in column_names])
+    columns = [sheet.column(name) for name in column_names]
+    for column in columns:
+        if nested := next(filter(_NESTED_LIST.match, column.values), None):
+            raise InputError(
+                f"{sheet.place_of(column, nested)}: {nested[:40]!r} is neither a word nor a plain list of "
+                "words. Give each word a row of its own, with any counts in a column named count."
+            )
+    answers, rows = _all_answers(columns)
     if missing_marks is None:
         _refuse_likely_missing_marks(sheet, column_names, answers)
     marks = {visible(composed(mark)) for mark in missing_marks or ()} - {""}

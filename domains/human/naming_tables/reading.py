@@ -1,7 +1,6 @@
 """Read a naming table into answers, step by step, and say how it was read."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -41,12 +40,13 @@ def read_answers(table: NamingTable, geometry: Geometry) -> NamingAnswers:
     pooled = [sheet.column(name).name for name in table.pooled_columns]
     spoken_for = pooled + [name for column_names in roles.values() for name in column_names]
     further = [column for column in sheet.columns if column.name not in spoken_for and column.values != [""]]
-    if "order" in roles and "order" not in table.columns:
-        _refuse_other_stimulus_column(sheet, further, stimuli, geometry)
-    also_pooled, left = sort_further_columns(sheet, further, roles, systems, stimuli)
-
     vocabulary = labels.words.values
     pairs, own_words = np.unique(systems[rows] * len(vocabulary) + labels.words.codes, return_inverse=True)
+    if "order" in roles and "order" not in table.columns:
+        for column in further:
+            _refuse_other_stimulus_column(sheet, column.take(rows), stimuli[rows], own_words, geometry)
+    also_pooled, left = sort_further_columns(sheet, further, roles, systems, stimuli)
+
     used = [(pair // len(vocabulary), vocabulary[pair % len(vocabulary)]) for pair in pairs.tolist()]
     refuse_near_duplicates(sheet.name, "labels", used)
     if geometry.kind == WCSColors.kind:
@@ -126,19 +126,26 @@ def _joined(columns: Sequence[Column]) -> Column:
 
 
 def _refuse_other_stimulus_column(
-    sheet: Sheet, further: Sequence[Column], stimuli: Integers, geometry: Geometry
+    sheet: Sheet, column: Column, stimuli: Integers, words: Integers, geometry: Geometry
 ) -> None:
     """A column named `order` may be the order of presentation, with the stimuli named in another column."""
-    for column in further:
-        if not any(value.isdecimal() for value in column.values):
-            named = stimuli
-            with suppress(InputError):  # it does not name stimuli
-                named = find_stimuli(column.values, geometry, sheet.name)[column.codes]
-            if (named != stimuli).any():
-                raise InputError(
-                    f"{sheet.name}: the columns 'order' and {column.name!r} name different stimuli. Use "
-                    f"{option('stimulus', column.name)} or {option('order', 'order')}. {SAME_OPTIONS}"
-                )
+    are_chip_numbers = geometry.kind == WCSColors.kind and None not in map(whole_number, column.values)
+    if are_chip_numbers and not WCS_ARCHIVE.is_present():
+        return
+    try:
+        named = find_stimuli(column.values, geometry, sheet.name)[column.codes]
+    except InputError:
+        return  # it does not name stimuli
+    if are_chip_numbers:
+        # Any small numbers would pass for chips, so they must also make better sense of the answers.
+        is_rival = is_far_more_coherent(named, stimuli, words, geometry)
+    else:
+        is_rival = (named != stimuli).any()
+    if is_rival:
+        raise InputError(
+            f"{sheet.name}: the columns 'order' and {column.name!r} name different stimuli. Use "
+            f"{option('stimulus', column.name)} or {option('order', 'order')}. {SAME_OPTIONS}"
+        )
 
 
 def _refuse_other_chip_order(

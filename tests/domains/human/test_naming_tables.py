@@ -13,6 +13,7 @@ LINE = Line(4).geometry
 PLAIN = "stimulus,label\ns0,ka\ns1,ka\ns2,po\ns3,po\n"
 COUNTED = "stimulus,label,count\ns0,ka,3\ns0,po,1\ns1,ka,2\n"
 TWO_GROUPS = "group,stimulus,label\nA,s0,ka\nA,s1,po\nB,s0,mu\nB,s1,mu\n"
+DISJOINT_GROUPS = "village,stimulus,label\nA,s0,ka\nA,s1,po\nB,s2,mu\nB,s3,ti\n"
 TWO_CHAINS = "chain,generation,stimulus,label\n" + "".join(
     f"{chain},{generation},s{stimulus},w{stimulus % (generation % 3 + 1)}\n"
     for generation in (10, 9)
@@ -68,6 +69,12 @@ def test_each_way_to_write_the_same_answers_gives_the_same_system(read, text, op
         (TWO_GROUPS, "'group' could split.*--column system=group.*--pool group"),
         (TWO_GROUPS.replace("group", "village"), "--column system=village"),
         (TWO_GROUPS.replace("B,s0", "B,s2").replace("B,s1", "B,s3"), "--column system=group"),
+        (DISJOINT_GROUPS, "'village' could split.*--column system=village"),
+        (DISJOINT_GROUPS.replace("A,", "1,").replace("B,", "2,"), "--column system=village"),
+        ("village,stimulus,label\nA,s0,ka\n,s1,po\nB,s0,mu\n,s1,ti\n", "--column system=village"),
+        ("stimulus,label,n\ns0,ka,3\ns0,po,1\ns1,ka,NA\n", "--column count=n"),
+        (PLAIN + "s0,\"{'ka': 3, 'po': 1}\"\n", "line 6.*neither a word nor a plain list"),
+        (PLAIN + "s0,\"[('ka', 3), ('po', 1)]\"\n", "neither a word nor a plain list"),
         (COUNTED.replace("count", "responses"), "'responses' could weigh.*--column count=responses"),
         (TWO_CHAINS.replace("chain", "replicate"), "--column system=replicate"),
         (TWO_CHAINS.replace(",9,", ",ninth,"), "line 10: the generation 'ninth'"),
@@ -121,6 +128,20 @@ def test_wrong_roles_are_refused(read, columns, message):
 def test_words_that_look_like_marks_or_lists_can_be_words(read):
     assert read("stimulus,label\ns0,NA\ns1,007\ns2,[ka]\n", missing="").words == [["NA", "007", "[ka]"]]
     assert read("stimulus,label\ns0,NA\ns1,*\ns2,ka\n", missing="*").words == [["NA", "ka"]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        DISJOINT_GROUPS.replace("village", "Grid row"),
+        DISJOINT_GROUPS.replace("A,", "-0.5,").replace("B,", "1.5,"),
+        "village,stimulus,label\nA,s0,ka\nB,s1,po\nC,s2,mu\nD,s3,ti\n",
+        "language,tone,stimulus,label\n"
+        + "".join(f"{name},{row}\n" for name in "xy" for row in DISJOINT_GROUPS.split()[1:]),
+    ],
+)
+def test_a_column_that_plainly_describes_the_stimuli_is_left(read, text):
+    assert read(text).named.all()
 
 
 def test_several_columns_can_make_up_a_system(read):
@@ -216,3 +237,14 @@ def test_numbers_that_are_far_more_coherent_in_the_other_chip_order_are_refused(
     assert shares(settled) == shares(read("stimulus,label\n" + numbers, colors))
     insisted = read("stimulus,label\n" + places, colors, columns={"stimulus": "stimulus"})
     assert shares(insisted) != shares(settled)
+
+
+def test_an_order_of_presentation_is_not_taken_for_the_grid_beside_chip_numbers(read, colors, survey):
+    rows = [f"{number},w{int(col) // 10}" for number, _, col in survey]
+    np.random.default_rng(0).shuffle(rows)
+    text = "order,tile,label\n" + "".join(f"{place},{row}\n" for place, row in enumerate(rows, 1))
+    with pytest.raises(InputError, match="--column stimulus=tile"):
+        read(text, colors)
+    places = [f"{n},{colors.ids.index(row + col) + 1},w{int(col) // 10}\n" for n, row, col in survey]
+    expected = shares(read(text, colors, columns={"stimulus": "tile"}))
+    assert shares(read("tile,order,label\n" + "".join(places), colors)) == expected
