@@ -60,7 +60,11 @@ class TableDomain(Domain):
         self.weights = sheet.numbers([need]) if need else None
         self.grid = sheet.numbers(grid) if grid else None
         self.similarity = self._read_similarity(Path(similarity), id) if similarity else None
-        self.meanings = self._read_meanings(Path(meanings), id) if meanings else None
+        self.meanings = None
+        if meanings:
+            is_same_table = Path(meanings).resolve() == Path(path).resolve()
+            other_roles = [*(grid or ()), *filter(None, (text, image, need))] if is_same_table else []
+            self.meanings = self._read_meanings(Path(meanings), id, other_roles)
         self._table_name = Path(path).name
         self._columns_used = {
             "features": features,
@@ -90,9 +94,10 @@ class TableDomain(Domain):
         sheet = read_sheet(path, [id, *self.ids], with_corner, advice=advice)
         return self._rows_in_order(sheet, id, self.ids)
 
-    def _read_meanings(self, path: Path, id: str) -> Floats:
+    def _read_meanings(self, path: Path, id: str, other_roles: Sequence[str]) -> Floats:
         sheet = read_sheet(path, [id])
-        features = [column.name for column in sheet.columns if column.name and fold(column.name) != fold(id)]
+        not_features = {"", *map(fold, [id, *other_roles])}
+        features = [column.name for column in sheet.columns if fold(column.name) not in not_features]
         if len(features) < 2:
             raise InputError(f"{path} needs the column {id!r} and at least two columns of features.")
         return self._rows_in_order(sheet, id, features)

@@ -131,3 +131,9 @@ def test_descriptions_reach_a_model_rightly_or_not_at_all(write, word, encoding)
     with pytest.raises(InputError, match=r"not Unicode.*CSV UTF-8"):
         TableDomain(write(table.encode(encoding)), id="name", text="word")
     assert TableDomain(write(table.encode(encoding)), id="name", text="plain").appearance("text")[0] == "one"
+
+
+def test_a_table_that_is_its_own_meanings_does_not_count_its_need_as_a_feature(write):
+    path = write("name,word,fur,wings,p\na,cat,1,0,90\nb,owl,0,1,10\n")
+    domain = TableDomain(path, id="name", text="word", need="p", meanings=path)
+    assert domain.geometry.similarity.tolist() == [[1, 0], [0, 1]]
