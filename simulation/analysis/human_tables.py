@@ -67,7 +67,7 @@ def speaker_means(answers: NamingAnswers, scorer: Scorer) -> pd.DataFrame:
     rows = []
     for position in range(len(answers.system_names)):
         speakers = answers.by_speaker(position)
-        stimuli = np.flatnonzero(speakers.named.any(axis=0))
+        stimuli = np.unique(answers.stimuli[(answers.systems == position) & (answers.counts > 0)])
         complete = np.flatnonzero(speakers.named[:, stimuli].all(axis=1))
         scores = {"complexity": np.empty(0), "efficiency_loss": np.empty(0)}
         if len(complete):

@@ -4,6 +4,7 @@ import pandas as pd
 
 from domains import Reference
 from domains.errors import listed
+from simulation.analysis.tables import SAME_LOSS
 from simulation.cli.terminal import MOST_ROWS, say, show_scores, show_table
 
 MOST_SYSTEMS_LISTED = 20
@@ -47,7 +48,7 @@ def show_systems(table: pd.DataFrame, reference: Reference) -> None:
 
 def show_rotations(rotations: pd.DataFrame) -> None:
     for null, rows in rotations.groupby("null"):
-        is_best = rows.groupby("system")["delta_efficiency_loss"].min() > 0
+        is_best = rows.groupby("system")["delta_efficiency_loss"].min() > SAME_LOSS
         say(f"More efficient than every {null}: {is_best.sum()} of {len(is_best)}.")
 
 

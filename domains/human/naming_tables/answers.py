@@ -59,14 +59,15 @@ class NamingAnswers:
         )
 
     def by_speaker(self, system: int) -> Reference:
-        """The response frequencies of each speaker of the system at this position."""
+        """The response frequencies of each speaker of the system at this position. A blank is nobody."""
         assert self.speakers is not None
         own = np.flatnonzero(self.systems == system)
         speakers = self.speakers.take(own)
         counts, _ = count_answers(
             speakers.codes, self.stimuli[own], self.words.codes[own], self.counts[own], self.domain_size
         )
-        return Reference(self.system_names[system], tuple(speakers.values), _frequencies(counts))
+        everyone = Reference(self.system_names[system], tuple(speakers.values), _frequencies(counts))
+        return everyone.select(np.flatnonzero([name != "" for name in speakers.values]))
 
 
 def _frequencies(counts: Floats) -> Floats:

@@ -179,3 +179,12 @@ def test_the_command_says_what_it_read_and_writes_speakers(cli, tmp_path):
     for said in ("Systems: 1 (ours)", "named: 4 of 5", "'b' (62%)", "pooled: 'who'", "left: 'site'"):
         assert said in printed
     assert list(pd.read_csv(tmp_path / "each.csv").speaker) == ["ann", "bo"]
+
+
+def test_rows_with_no_speaker_are_not_one_more_speaker():
+    speakers = {"ann": "aaaabbbb", "bo": "aaabbbbb", "": "abababcc"}
+    table = pd.concat([answers(labels, speaker=name) for name, labels in speakers.items()])
+    each = score_speakers(table, Line(8))
+    [pooled] = score(table, Line(8)).itertuples()
+    assert list(each.speaker) == ["ann", "bo"]
+    assert (pooled.speakers, pooled.speaker_complexity) == pytest.approx((2, each.complexity.mean()))
