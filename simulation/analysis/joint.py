@@ -46,7 +46,9 @@ class RunCondition:
 
     def pairs_with(self, other: "RunCondition") -> bool:
         """Whether their chains of one size and replicate share a start and all later draws."""
-        return self.run is other.run or self.design == other.design
+        if self.run is other.run:
+            return True
+        return self.design == other.design and self.run.stored.shares_starts_with(other.run.stored)
 
 
 class JointResults:

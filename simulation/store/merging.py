@@ -94,6 +94,8 @@ def _check_same_study(first: MergeInput, second: MergeInput) -> None:
     for name in ("kind", "coordinates", "similarity", "weights"):
         if not np.array_equal(getattr(first.run.geometry, name), getattr(second.run.geometry, name)):
             lines.append(f"the domain's {name}")
+    if not lines and not first.run.shares_starts_with(second.run):
+        lines.append("the systems that their chains start from")
     if lines:
         raise InputError(
             f"{first.folder} and {second.folder} cannot be one run, since they differ in:\n  "

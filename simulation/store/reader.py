@@ -108,6 +108,20 @@ class StoredRun:
             for id_, condition in self.conditions.items()
         }
 
+    @cached_property
+    def _starts(self) -> dict[tuple[int, int], tuple[tuple[str, ...], bytes]]:
+        """By vocabulary size and replicate, the labels and the generation 0 that all such chains share."""
+        chains, starts = {chain.id: chain for chain in self.chains}, {}
+        query = "SELECT chain, stimuli, words FROM phases WHERE phase = ?"
+        for id_, stimuli, words in self.db.execute(query, [START]):
+            chain, system = chains[id_], unpack(words)[unpack(stimuli).argsort()]
+            starts[chain.size, chain.replicate] = tuple(chain.labels), system.tobytes()
+        return starts
+
+    def shares_starts_with(self, other: Self) -> bool:
+        """Equal settings do not show this, since each run may go on from the ends of a different one."""
+        return all(other._starts.get(key, start) == start for key, start in self._starts.items())
+
     def members(self, condition: ConditionRecord) -> list[ConditionRecord]:
         """The records whose agents answer in a condition's chains: its own, unless it is mixed."""
         ids = dict.fromkeys([*condition.learners, *condition.partners]) or [condition.id]

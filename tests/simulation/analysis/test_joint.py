@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 
 from agents import NearestNeighborAgent
+from domains import InputError
+from simulation import merge
 from simulation.analysis.findings import Findings
 from simulation.analysis.joint import JointResults
 from simulation.analysis.results import TABLES
@@ -35,3 +37,16 @@ def test_other_seeds_and_designs_are_told_apart_and_never_paired(tmp_path, chang
     pairs = [("walk (a)", "nn (a)"), ("walk (b)", "nn (b)")]
     assert list(joint.table("differences").groupby(["agent", "other"]).groups) == pairs
     assert Findings(joint).pairs == pairs
+
+
+def test_runs_that_go_on_from_different_chains_are_neither_paired_nor_merged(tmp_path):
+    agents = {"nn": NearestNeighborAgent(), "walk": Wanderer()}
+    quick(small_study(agents), tmp_path / "first")
+    a, b, c = (
+        quick(small_study({name: Wanderer()}, start=tmp_path / "first", start_system=start), tmp_path / name)
+        for name, start in {"a": "nn", "b": "walk", "c": "nn"}.items()
+    )
+    assert Findings(JointResults([a, b, c])).pairs == [("c", "a")]
+    with pytest.raises(InputError, match="the systems that their chains start from"):
+        merge([a.folder, b.folder], tmp_path / "merged", report=False)
+    assert merge([a.folder, c.folder], tmp_path / "merged", report=False).finished
