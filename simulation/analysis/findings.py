@@ -1,5 +1,6 @@
 """What a report and the terminal lead with: agents compared on the chains and generations that they share."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import islice
@@ -76,15 +77,37 @@ class Findings:
         """Every generation of the finished chains."""
         return self.joint.scores.merge(self.joint.stacked("final")[CHAIN_KEYS], on=CHAIN_KEYS)
 
+    @cached_property
+    def _unfinished(self) -> dict[str, int]:
+        """By agent, how many chains have not ended."""
+        counts = Counter(
+            (run, chain.condition)
+            for run in self.joint.runs
+            for chain in run.stored.chains
+            if not run.stored.is_finished(chain)
+        )
+        return {name: counts[each.run, each.record.id] for name, each in self.joint.conditions.items()}
+
+    def _is_naming(self, table: pd.DataFrame) -> "pd.Series[bool]":
+        return table["agent"].isin([name for name, each in self.joint.conditions.items() if each.is_naming])
+
+    def _unfinished_notes(self, table: pd.DataFrame) -> list[str]:
+        """A warning, if an agent in the table has chains that have not ended."""
+        chained = table[~self._is_naming(table)]
+        if not (count := sum(self._unfinished[agent] for agent in chained["agent"].unique())):
+            return []
+        return [
+            f"Unfinished chains are left out: {count:,}. Chains that fall to one word finish first, "
+            "so those shown may not be typical."
+        ]
+
     def final_systems(self, agents: Sequence[str] | None = None) -> tuple[pd.DataFrame, list[str]]:
         """`like_with_like` for those agents, or for all."""
         table = self._finished if agents is None else self._finished[self._finished["agent"].isin(agents)]
-        is_naming = table["agent"].isin(
-            [name for name, each in self.joint.conditions.items() if each.is_naming]
-        )
+        is_naming = self._is_naming(table)
         chains, notes = like_with_like(table[~is_naming])
         namings, naming_notes = like_with_like(table[is_naming])
-        return pd.concat([chains, namings]).sort_index(), notes + naming_notes
+        return pd.concat([chains, namings]).sort_index(), notes + naming_notes + self._unfinished_notes(table)
 
     @cached_property
     def pairs(self) -> list[tuple[str, str]]:
@@ -112,6 +135,7 @@ class Findings:
         parts = []
         for agent, other in islice(self.pairs, MOST_CONTRASTS):
             rows, notes = like_with_like(self._finished.iloc[np.append(rows_of[agent], rows_of[other])])
+            notes += self._unfinished_notes(rows)
             parts.append(summaries.differences(rows, pairs=[(agent, other)]).assign(note=" ".join(notes)))
         return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
@@ -119,4 +143,9 @@ class Findings:
     def settling(self) -> pd.DataFrame:
         """`slopes.csv`, with a `verdict` in words."""
         slopes = self.joint.stacked("slopes")
-        return slopes.assign(verdict=[settling_verdict(row) for _, row in slopes.iterrows()])
+        # In a run that was cut short, only chains that ended on one word may reach the last generation.
+        verdicts = [
+            "some chains are unfinished" if self._unfinished[row["agent"]] else settling_verdict(row)
+            for _, row in slopes.iterrows()
+        ]
+        return slopes.assign(verdict=verdicts)

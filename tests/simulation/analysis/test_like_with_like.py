@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import metrics
-from agents import NearestNeighborAgent, PrototypeAgent
+from agents import AgentStopped, NearestNeighborAgent, PrototypeAgent
 from domains import WCSColors
 from simulation import Chains, Scoring, Study, score, score_rotations
 from simulation.analysis import summaries, tables
@@ -199,3 +199,21 @@ def test_intervals_cover_the_mean_of_real_chains(public_data, tmp_path):
             coverage(metrics.paired_difference(first[-4:], second[-4:]), 0),
         ]
         assert found == pytest.approx([0.95] * 6, abs=0.02)
+
+
+class StopsUnlessItCollapses(Monotone):
+    async def choose(self, trial):
+        if len(trial.labels) > 2:
+            raise AgentStopped("out of credit")
+        return await super().choose(trial)
+
+
+def test_the_chains_that_finish_first_do_not_pass_for_a_settled_run(tmp_path):
+    study = small_study({"a": StopsUnlessItCollapses()}, vocabulary_sizes=[2], generations=9)
+    assert list(Findings(JointResults([quick(study, tmp_path)])).settling.verdict) == ["no trend detected"]
+    study = small_study({"a": StopsUnlessItCollapses()}, vocabulary_sizes=[2, 3], generations=9)
+    findings = Findings(JointResults([quick(study, tmp_path)]))
+    rows, [note] = findings.final_systems()
+    assert rows.collapsed.all()
+    assert "Unfinished chains are left out: 2" in note
+    assert list(findings.settling.verdict) == ["some chains are unfinished"]
