@@ -27,7 +27,9 @@ class Oracle:
             self.processor = tf.AutoProcessor.from_pretrained(model, **options)
 
     def log_probs(self, trial, wording=None, chat=None):
-        messages = (wording or Wording()).messages(trial)
+        return self.after((wording or Wording()).messages(trial), trial.labels, chat)
+
+    def after(self, messages, labels, chat=None):
         chat = bool(self.tokenizer.chat_template) if chat is None else chat
         if chat:
             turns = [{"role": message.role, "content": self._content(message)} for message in messages]
@@ -36,10 +38,10 @@ class Oracle:
         else:
             parts = without_roles(messages).parts
             text, space, end = "".join(p if isinstance(p, str) else "<boi>" for p in parts), " ", "\n"
-        if not any(a != b and b.startswith(a) for a in trial.labels for b in trial.labels):
+        if not any(a != b and b.startswith(a) for a in labels for b in labels):
             end = ""
         images = [picture.image() for message in messages for picture in message.pictures]
-        inputs = [self._inputs(text + space + label + end, images, not chat) for label in trial.labels]
+        inputs = [self._inputs(text + space + label + end, images, not chat) for label in labels]
         # Starting some tokens early adds the same to every label, wherever the text's last token ends.
         first = self._inputs(text, images, not chat)["input_ids"].shape[1] - 2
         scores = np.array([self._score(each, first) for each in inputs])
