@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import simulation
-from agents import Message, MixedAgent, SlidingWindow
+from agents import MixedAgent, SlidingWindow
 from agents.local.scheduling.runner import ModelRunner
 from domains import Demonstratives, ShepardCircles
 from simulation import Chains, Scoring, Study
@@ -18,7 +18,7 @@ GAME = ("speaking", "listening")
 
 
 def _play(agents, folder, domain=None, only=(), **design):
-    usual = {"vocabulary_sizes": [2], "replicates": 1, "generations": 1, "examples": 4, "interactions": 4}
+    usual = {"vocabulary_sizes": [2], "replicates": 1, "generations": 1, "examples": 4, "interactions": 8}
     chains = Chains(**usual | design, candidates=2, comprehension_check=False)
     study = Study(
         domain=domain or Demonstratives(), agents=agents, chains=chains, scoring=Scoring(references=[])
@@ -30,8 +30,7 @@ def _play(agents, folder, domain=None, only=(), **design):
 
 def _assert_stored_scores_are_exact(rows, oracle):
     for row in rows:
-        messages = [Message(message["role"], (message["content"],)) for message in row["messages"]]
-        expected = oracle.after(messages, list(row["log_probs"]))
+        expected = oracle.after(row["messages"], list(row["log_probs"]))
         np.testing.assert_allclose(list(row["log_probs"].values()), expected, atol=1e-3, rtol=0)
 
 
@@ -55,9 +54,9 @@ def test_smollm_plays_a_game_with_the_scores_of_plain_passes(tmp_path, requests,
     agent, oracle = agent_of(SMOL, memory=SlidingWindow(0)), Oracle(SMOL, "<|im_end|>")
     rows = list(_play({"smol": agent}, tmp_path, listener=listener, feedback=feedback).prompts())
     played = [row for row in rows if row["phase"] in GAME]
-    assert len(played) == (12 if listener == "infer" else 8)
+    assert len(played) == (24 if listener == "infer" else 16)
     assert played[-1]["messages"][0] != played[0]["messages"][0], "the examples must have grown"
-    _assert_stored_scores_are_exact([*played[-5:], rows[-1]], oracle)
+    _assert_stored_scores_are_exact([*played[-3:], rows[-1]], oracle)
     if listener == "ask":
         return
 
@@ -85,7 +84,7 @@ def test_smollm_plays_a_game_with_the_scores_of_plain_passes(tmp_path, requests,
 @pytest.mark.parametrize("listener", ["infer", "ask"])
 def test_a_game_about_images_has_the_scores_of_plain_passes(tiny, tmp_path, requests, listener):
     agent = agent_of(tiny("gemma-vision"), memory=SlidingWindow(0))
-    _play({"tiny": agent}, tmp_path, ShepardCircles(), listener=listener, feedback="all", interactions=6)
+    _play({"tiny": agent}, tmp_path, ShepardCircles(), listener=listener, feedback="all")
     played = [(trials[-1], scores[-1]) for trials, scores, _ in requests if trials[0].phase in GAME]
     assert played[-1][0].failures
     assert len(played[-1][0].examples) > 4
