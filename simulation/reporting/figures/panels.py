@@ -46,7 +46,9 @@ def panels(
     if legend:
         _draw_legend(axes[0], legend, [fit_text(label, 3) for label, _ in legend])
     place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "xytext": (0, -30)}
-    note = fit_text(note, 4, SMALL_POINTS, 9)
+    # Text that is wider than its axes would make a constrained layout shrink them to nothing.
+    inches = axes[-1].bbox.width / axes[-1].figure.dpi
+    note = fit_text(note, 0.85 * inches, SMALL_POINTS, 15)
     axes[-1].annotate(note, (1, 0), ha="right", va="top", size=SMALL_POINTS, color=GREY, **place)
     return axes
 

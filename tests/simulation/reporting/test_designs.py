@@ -1,6 +1,7 @@
 """Figures tell designs from agents, and show what a reader needs to judge a curve or a point."""
 
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 from agents import Wording
@@ -79,3 +80,12 @@ def test_swept_wordings_are_numbered_and_the_page_has_the_key(make_run, reader, 
     assert titles == ["(a) m[wording=#1]", "(b) m[wording=#2]", "(c) m[wording=#3]"]
     key = one_figure_report(results).read_text(encoding="utf-8").partition("<dt>m[wording=#2]</dt>")[2]
     assert "Guess the names" in key.partition("</dd>")[0]
+
+
+def test_the_small_print_leaves_a_users_narrow_axes_their_width(game):
+    figure = Figure((7, 3), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    plot_curves(game, [left], scores=["complexity"])
+    plot_curves(game, [right], scores=["success"])
+    figure.draw_without_rendering()
+    assert min(ax.get_position().width for ax in (left, right)) > 0.33
