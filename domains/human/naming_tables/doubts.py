@@ -100,14 +100,15 @@ def _describes_stimuli(column: Column, systems: Integers, stimuli: Integers) -> 
 
     Otherwise its values may be groups that named different stimuli.
     """
-    is_alike_in_all_systems = _varies(systems, stimuli) and not _varies(column.codes, stimuli)
-    is_measurement = _holds_numbers(column) and not all(value.isdecimal() for value in column.values)
-    stimuli_of_value = np.bincount(
-        np.unique(stimuli * len(column.values) + column.codes) % len(column.values)
-    )
-    is_mostly_unique = np.mean(stimuli_of_value[column.codes] == 1) > 0.5
-    has_usual_header = re.fullmatch(STIMULUS_HEADERS, fold(column.name))
-    return bool(is_alike_in_all_systems or is_measurement or is_mostly_unique or has_usual_header)
+    if re.fullmatch(STIMULUS_HEADERS, fold(column.name)):
+        return True
+    if _varies(systems, stimuli) and not _varies(column.codes, stimuli):
+        return True  # several systems agree on it
+    if _holds_numbers(column) and not all(value.isdecimal() for value in column.values):
+        return True  # a measurement, such as -0.5, is no group's name
+    values = len(column.values)
+    stimuli_of_value = np.bincount(np.unique(stimuli * values + column.codes) % values)
+    return bool(np.mean(stimuli_of_value[column.codes] == 1) > 0.5)  # most values belong to one stimulus
 
 
 def _holds_numbers(column: Column) -> bool:
