@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from functools import partial
 from typing import Any, TypeVar
 
 from attrs import Factory, astuple, define, evolve
@@ -15,6 +16,7 @@ from simulation.runtime.budget import Ledger
 from simulation.runtime.stopping import ConditionState
 from simulation.store import CallRecord, Writer
 from simulation.store.records import MOST_STORED_TOKENS, NOT_SENT
+from simulation.study.blame import entering
 from simulation.study.values import to_json_value
 
 T = TypeVar("T")
@@ -49,7 +51,7 @@ class RunContext:
     open_calls: dict[int, CallRecord] = Factory(dict)
 
     async def share(self, key: Hashable, open: Callable[[], AbstractAsyncContextManager[T]]) -> T:
-        return await self.resources.share(key, open)
+        return await self.resources.share(key, partial(entering, type(self.member.condition.agent), open))
 
     def record(self, name: str, value: Any) -> None:
         record = self.member.record

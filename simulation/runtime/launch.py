@@ -76,9 +76,9 @@ class Launch(ExitStack):
             if self.state.is_interrupted:
                 return
             self._scheduler = scheduler = self._open_store()
-            keep_study(self._study, self.folder)
-            log.info("run started", agents=[assignment.name for assignment in ready])
             try:
+                keep_study(self._study, self.folder)
+                log.info("run started", agents=[assignment.name for assignment in ready])
                 with self._display:
                     await scheduler.run(ready)
             finally:

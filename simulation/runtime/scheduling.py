@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Hashable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Hashable, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from functools import partial
 from itertools import groupby
 
@@ -30,7 +30,10 @@ def _exclusive_keys(members: Sequence[Member]) -> frozenset[Hashable]:
 
 
 def _lanes(agenda: Sequence[Assignment]) -> list[list[Assignment]]:
-    """The conditions for each event loop: users' agents, which may block theirs; weights; and servers."""
+    """The conditions for each event loop: users' paid agents, the rest that may block, weights, and servers.
+
+    A user's paid agent comes first, because its client may belong to the caller's loop.
+    """
     weights = [each for each in agenda if _exclusive_keys(each.members)]
     servers = [
         each
@@ -38,10 +41,12 @@ def _lanes(agenda: Sequence[Assignment]) -> list[list[Assignment]]:
         if any(m.agent.never_blocks and m.agent.exclusive is None for m in each.members)
     ]
     apart = {*weights, *servers}
-    others = [each for each in agenda if each not in apart]
+    paid = [each for each in agenda if each not in apart and any(m.agent.paid for m in each.members)]
+    placed = {*apart, *paid}
+    others = [each for each in agenda if each not in placed]
     if set(weights) & set(servers):  # a mixed condition shares a limiter with some, and weights with others
         weights, servers = [each for each in agenda if each in apart], []
-    return [lane for lane in (others, weights, servers) if lane]
+    return [lane for lane in (paid, others, weights, servers) if lane]
 
 
 @define(eq=False)
@@ -66,8 +71,25 @@ class Scheduler:
                 await self._run_lane([assignment])
             return
         lanes = _lanes(agenda)
-        apart = [asyncio.wrap_future(on_new_loop(self._run_lane(lane))) for lane in lanes[1:]]
-        await asyncio.gather(*apart, *map(self._run_lane, lanes[:1]))
+        await asyncio.gather(*map(self._run_lane_apart, lanes[1:]), *map(self._run_lane, lanes[:1]))
+
+    async def _run_lane_apart(self, agenda: Sequence[Assignment]) -> None:
+        with self._failing_in_order():
+            await asyncio.wrap_future(on_new_loop(self._run_lane(agenda)))
+
+    @contextmanager
+    def _failing_in_order(self) -> Iterator[None]:
+        """Let an error stop the launch. If it were raised, the store would close on the calls in flight."""
+        try:
+            yield
+        except Exception as error:
+            self.state.fail(error)
+
+    @asynccontextmanager
+    async def _resources(self) -> AsyncIterator[Resources]:
+        with self._failing_in_order():
+            async with Resources() as resources:
+                yield resources
 
     async def _run_lane(self, agenda: Sequence[Assignment]) -> None:
         """Conditions with different weights take turns, and all the others run beside them."""
@@ -75,13 +97,13 @@ class Scheduler:
         for assignment in agenda:
             groups[_exclusive_keys(assignment.members)].append(assignment)
         light = groups.pop(frozenset(), [])
-        async with Resources() as lasting:
+        async with self._resources() as lasting:
 
             async def in_turn() -> None:
                 for keys, group in groups.items():
                     # Conditions that swap their models would each hold a different one, so they take turns.
                     for together in [group] if len(keys) == 1 else [[each] for each in group]:
-                        async with Resources() as weights:
+                        async with self._resources() as weights:
                             await asyncio.gather(
                                 *(self._supervise(each, lasting, weights) for each in together)
                             )
