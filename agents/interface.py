@@ -118,7 +118,8 @@ class Agent(Learner, ABC):
     async def learning(self, lesson: Lesson) -> AsyncIterator[Learner | None]:
         """Yield the learner of one generation. Yield nothing, and the agent answers for itself.
 
-        Waiting here limits how many generations are under way at once.
+        Waiting here limits how many generations are under way at once. In a reference game, an agent that
+        yields a learner is entered again for its partner, and must not keep that second seat waiting.
         """
         yield None
 

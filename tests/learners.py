@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import time
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import numpy as np
@@ -120,6 +121,26 @@ class Reader(LanguageAgent):
         key = (place.vocabulary_size, place.replicate, place.generation, trial.phase, trial.position)
         self.sent[key] = self.wording.messages(trial)
         return Choice(wander(trial), dict.fromkeys(trial.labels, -float(np.log(len(trial.labels)))))
+
+
+class Parking(Agent):
+    """Keeps what it has learned on itself, by place, and has room for one generation at a time."""
+
+    def __init__(self):
+        self.trained, self.entered, self.room = {}, 0, None
+
+    @asynccontextmanager
+    async def learning(self, lesson):
+        self.room = self.room or asyncio.Lock()
+        await asyncio.wait_for(self.room.acquire(), 5)
+        self.entered += 1
+        self.trained[lesson.place] = lesson.words
+        yield
+        del self.trained[lesson.place]
+        self.room.release()
+
+    async def choose(self, trial):
+        return Choice(trial.labels[trial.rng.choice(self.trained[trial.place])])
 
 
 class Monotone(Agent):

@@ -43,6 +43,10 @@ class SeatedLearner:
         """Whether it labels many stimuli in one plain call, which leaves no single answers to keep."""
         return self.way in ("word_weights", "label_phase")
 
+    @property
+    def is_paid(self) -> bool:
+        return self.context.member.agent.paid
+
     def answer_in_bulk(self, questions: Questions) -> Answers:
         learner: Any = self.learner
         lesson, count = questions.lesson, len(questions.stimuli)
@@ -100,7 +104,7 @@ class SeatedLearner:
                     word = checked_word(choice, trial, self._culprit)
                     answers.fill(index, word, trial.labels, choice)
                     self.keep(questions, index, word, choice)
-            if context.member.agent.paid:
+            if self.is_paid:
                 await context.writer.durable()
         except ChainStopped:
             raise

@@ -12,6 +12,7 @@ from agents.randomness import PhaseName
 from domains import InputError
 from domains.stimuli import Integers
 from simulation.experiment.generation import UNANSWERED, Answers, Interaction, Questions
+from simulation.runtime.agenda import Member
 from simulation.runtime.asking import SeatedLearner
 from simulation.runtime.context import RunContext
 from simulation.store import ChainRecord
@@ -41,7 +42,7 @@ class LiveRespondent(AsyncExitStack):
         self._writer = contexts[0].writer
         self._where = (chain.id, lessons[0].place.generation)
         self._seats: dict[int, SeatedLearner] = {}
-        # Learners that answer in bulk store one row for each phase, unless they play with one that does not.
+        # Only where all of a generation's learners are unpaid and answer in bulk is one row a phase enough.
         self._stores_each_answer = True
         self._interactions: list[Interaction] = []
         self._so_far: defaultdict[int, list[tuple[Integers, Integers]]] = defaultdict(list)
@@ -90,24 +91,30 @@ class LiveRespondent(AsyncExitStack):
                 self._keep(questions, index, word, _as_choice(questions, answers, index))
         else:
             self._advance(questions.phase.code, len(answers.words))
+        if learner.is_paid:
+            await self._writer.durable()
         return answers
 
     async def _seat_learners(self) -> None:
+        contexts = self._contexts
         # `learning` may wait for room. With one order for all generations, no two can wait for each other.
-        for seat in sorted(
-            range(len(self._contexts)), key=lambda seat: self._contexts[seat].member.record.name
-        ):
-            context = self._contexts[seat]
-            agent, culprit = context.member.agent, type(context.member.condition.agent)
-            yielded = await self.enter_async_context(
-                entering(culprit, partial(agent.learning, self._lessons[seat]))
-            )
-            if not isinstance(yielded, Learner | None):
-                raise InputError(f"{source_of(culprit)}: `learning` must yield a Learner, not {yielded!r}.")
-            learner = learner_to_ask(agent, yielded)
-            way = context.member.way if learner is agent else fastest_way(learner)
+        for seat in sorted(range(len(contexts)), key=lambda seat: contexts[seat].member.record.name):
+            context, member = contexts[seat], contexts[seat].member
+            # An agent that answers for itself cannot tell its seats apart, so it learns once for both.
+            is_seated = any(seated.learner is member.agent for seated in self._seats.values())
+            learner = member.agent if is_seated else await self._learn(member, self._lessons[seat])
+            way = member.way if learner is member.agent else fastest_way(learner)
             self._seats[seat] = SeatedLearner(learner, way, context, self._keep, self._at_once)
-        self._stores_each_answer = not all(learner.answers_in_bulk for learner in self._seats.values())
+        self._stores_each_answer = any(
+            seated.is_paid or not seated.answers_in_bulk for seated in self._seats.values()
+        )
+
+    async def _learn(self, member: Member, lesson: Lesson) -> Learner:
+        agent, culprit = member.agent, type(member.condition.agent)
+        yielded = await self.enter_async_context(entering(culprit, partial(agent.learning, lesson)))
+        if not isinstance(yielded, Learner | None):
+            raise InputError(f"{source_of(culprit)}: `learning` must yield a Learner, not {yielded!r}.")
+        return learner_to_ask(agent, yielded)
 
     def _keep(self, questions: Questions, index: int, word: int, choice: Choice) -> None:
         trial = (*self._where, questions.phase.code, questions.first + index)

@@ -89,6 +89,9 @@ class Worker:
 
     async def _learn(self, lesson: Lesson) -> tuple[Learner, AsyncExitStack]:
         stack, agent = AsyncExitStack(), self._agent
+        first_seat = self._learners.get((lesson.place, 0))
+        if lesson.seat and first_seat and (await first_seat)[0] is agent:
+            return agent, stack  # it answers for itself, so it learns once for both seats
         yielded = await stack.enter_async_context(entering(type(agent), partial(agent.learning, lesson)))
         return learner_to_ask(agent, yielded), stack
 

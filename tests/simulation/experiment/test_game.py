@@ -27,7 +27,8 @@ from agents import (
 from domains import InputError, ShepardCircles, WCSColors
 from simulation import Chains, Results, Scoring, Study, plan
 from simulation.experiment.game import _with_others
-from tests.learners import Line, Monotone, Reader, Wanderer, quick, small_study, wander
+from simulation.store import StoredRun
+from tests.learners import Line, Monotone, Parking, Reader, Wanderer, quick, small_study, wander
 
 GAME = {"vocabulary_sizes": [3], "interactions": 15, "candidates": 3, "stop_on_collapse": False}
 
@@ -166,6 +167,32 @@ def test_a_vector_plug_in_gets_fresh_draws_in_each_interaction(tmp_path):
 
     spoken = quick(small_study({"a": Guesser()}, **GAME), tmp_path).trials.query("phase == 'speaking'")
     assert (spoken.groupby(["replicate", "generation"]).label.nunique() > 1).all()
+
+
+def test_a_plug_in_that_answers_for_itself_learns_once_for_both_seats(tmp_path):
+    agent = Parking()
+    assert quick(small_study({"parking": agent}, **GAME), tmp_path).finished
+    assert (agent.entered, agent.trained) == (6, {})
+
+
+def test_a_paid_vector_plug_ins_answers_are_on_disk_before_they_are_used(tmp_path):
+    stored_before = []
+
+    class Billed(VectorAgent):
+        paid = True
+
+        def label_phase(self, lesson, phase, stimuli):
+            stored_before.append((sum(StoredRun.open(tmp_path).answered.values()), len(stimuli)))
+            return stimuli % len(lesson.labels)
+
+        async def choose(self, trial):
+            raise NotImplementedError
+
+    game = GAME | {"interactions": 3, "replicates": 1, "generations": 1}
+    quick(small_study({"billed": Billed()}, **game), tmp_path)
+    stored, asked = zip(*stored_before, strict=True)
+    assert asked == (6, 1, 3, 1, 3, 1, 3, 20)
+    assert stored == (0, 6, 7, 10, 11, 14, 15, 18)
 
 
 def test_a_game_moves_no_draw_of_the_papers_procedure(tmp_path):

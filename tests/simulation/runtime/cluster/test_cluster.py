@@ -9,11 +9,9 @@ import pytest
 from agents import LogProbAgent, NearestNeighborAgent
 from domains import InputError
 from simulation.runtime.cluster import connect
-from tests.learners import Paid, Wanderer, note, quick, small_study
+from tests.learners import Paid, Parking, Wanderer, note, quick, small_study
 
-pytestmark = pytest.mark.slow
-
-pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs Ray")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("ray"), reason="needs Ray")]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -49,6 +47,12 @@ def test_results_equal_a_single_process_even_if_a_worker_is_killed(tmp_path):
     assert len(workers) >= 2
     assert str(os.getpid()) not in workers
     assert set(logs["paid"].read_text().split()) == {str(os.getpid())}
+
+
+def test_a_plug_in_that_answers_for_itself_plays_both_seats_on_a_worker(tmp_path):
+    study = small_study({"a": Parking()}, vocabulary_sizes=[2], replicates=1, generations=1, interactions=2)
+    spread = quick(study, tmp_path / "ray", cluster="local")
+    assert spread.trials.equals(quick(study, tmp_path / "single").trials)
 
 
 def test_a_failure_on_a_worker_points_at_the_users_code(tmp_path):
