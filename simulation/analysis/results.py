@@ -74,7 +74,9 @@ class Results(ShownAsOverview):
     def manifest(self) -> dict[str, Any]:
         """The procedure, the scoring, each condition's settings and facts, and each launch's versions."""
         used = dict.fromkeys(chain.condition for chain in self.stored.chains)
-        conditions = [self.stored.conditions[id_].as_json() for id_ in used]
+        records = self.stored.conditions
+        members = {member.id: None for id_ in used for member in self.stored.members(records[id_])}
+        conditions = [records[id_].as_json() for id_ in used | members]
         return self.stored.settings | {"conditions": conditions, "launches": self.stored.launches}
 
     @cached_property

@@ -29,6 +29,13 @@ def test_learners_and_partners_take_their_generations_in_turn(tmp_path):
     assert plan(study, agents=["relay"]).forecasts[0].calls == sum(len(spy.trials) for spy in (a, b, c))
 
 
+def test_the_manifest_has_the_settings_of_every_member(tmp_path):
+    agents = {"near": ExemplarAgent(c=5), "far": ExemplarAgent(c=1), "relay": MixedAgent(["near", "far"])}
+    relay, *members = quick(small_study(agents), tmp_path, agents=["relay"]).manifest["conditions"]
+    settings = {member["id"]: member["identity"]["settings"] for member in members}
+    assert [settings[id_]["c"] for id_ in relay["learners"]] == [5, 1]
+
+
 def test_a_mixed_chain_of_one_agent_is_that_agents_chain(tmp_path):
     agents = {"ex": Sweep(ExemplarAgent, {"c": [1, 2]}), "same": MixedAgent(["ex[c=2]"])}
     trials = quick(small_study(agents, interactions=5), tmp_path).trials.set_index("agent")
