@@ -115,7 +115,12 @@ class ResumeCheck:
         if old.wording:
             condition = condition.with_prompt_version(old.wording.version)
         stored = asdict(old.design) | self._identity_today(old, condition, _is_edited(old, condition))
-        return stored, asdict(condition.design) | condition.identity
+        now = asdict(condition.design) | condition.identity
+        # Weights bind only if they were there at the start: later ones may be what the agent itself saves.
+        before, since = (side.pop("weight_files", {}) for side in (stored, now))
+        for side, weights in ((stored, before), (now, since)):
+            side["weight_files"] = {name: weights[name] for name in before if name in since}
+        return stored, now
 
     def compare(
         self, condition: Condition, member_of: int | None = None
@@ -144,6 +149,9 @@ class ResumeCheck:
             name: value for name, value in old.identity["settings"].items() if name in old.facts
         }
         identity = new.identity | {"settings": settings}
+        identity.pop("weight_files", None)
+        if "weight_files" in old.identity:
+            identity["weight_files"] = old.identity["weight_files"]
         return condition, evolve(
             new, identity=identity, code_changes=changes, facts=old.facts, notes=old.notes
         )

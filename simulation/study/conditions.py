@@ -12,7 +12,7 @@ from agents import Agent, Prices, SlidingWindow
 from domains import Stimuli
 from domains.stimuli import Floats, digest_of
 from simulation.study.design import Design
-from simulation.study.values import is_built_in, to_json_value
+from simulation.study.values import is_built_in, to_json_value, weights_at
 
 
 @attrs.frozen(eq=False, slots=False, kw_only=True)
@@ -92,6 +92,11 @@ class Condition:
         }
         if wording is not None:
             settings.pop("wording", None)
+        weight_files = {
+            name: digest
+            for name, value in settings.items()
+            if name not in agent.stated_identity.settings and (digest := weights_at(value))
+        }
         return to_json_value(
             {
                 "kind": cls.stated_identity.kind if is_built_in(cls) else cls,
@@ -103,6 +108,7 @@ class Condition:
                 "need": None if self.need is None else digest_of(self.need.round(12)),
                 "stimuli": {aspect: self.stimuli.digest(aspect) for aspect in agent.perceives},
             }
+            | ({"weight_files": weight_files} if weight_files else {})
         )
 
     @property

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import is_dataclass
@@ -23,6 +24,7 @@ from simulation.study.code_in_files import is_users
 MAYBE_SECRET = re.compile(r"(^|[ _-])(key|token)$", re.IGNORECASE)
 # An object may refer to half the program, and to itself.
 OBJECT_DEPTH = 4
+WEIGHT_SUFFIXES = (".safetensors", ".bin", ".gguf", ".pt", ".pth", ".ckpt", ".onnx", ".h5", ".keras", ".npz")
 
 
 def is_built_in(cls: type) -> bool:
@@ -120,6 +122,18 @@ def _contents(path: Path) -> str | dict[str, str]:
         if file.is_file() and not is_hidden:
             files.append((inner.as_posix(), _file_digest(file)))
     return {"folder": path.name, "contents": digest_of(files)}
+
+
+def weights_at(setting: Any) -> str | None:
+    """A digest of the weights that a text names as their file or folder, if it does.
+
+    A text may be a folder's name by chance, so only the files of weights count, and none in inner folders.
+    """
+    if not isinstance(setting, str) or not os.path.exists(path := os.path.expanduser(setting)):
+        return None
+    files = sorted(Path(path).glob("*")) if os.path.isdir(path) else [Path(path)]
+    weights = [_file_digest(file) for file in files if file.suffix in WEIGHT_SUFFIXES and file.is_file()]
+    return digest_of(weights) if weights else None
 
 
 def _file_digest(path: Path) -> str:

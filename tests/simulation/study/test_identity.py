@@ -110,6 +110,26 @@ def test_a_folder_may_move_and_its_contents_may_not_change(tmp_path):
     assert b"sk-" not in (tmp_path / "out" / "run.sqlite").read_bytes().lower()
 
 
+@pytest.mark.parametrize("cls", [Loading, Shortening])
+@pytest.mark.parametrize("named", ["final", "final/model.pt"])
+def test_new_weights_are_refused_where_their_path_is_given_as_text(tmp_path, cls, named):
+    folder, source = folder_with(tmp_path / "final", "notes"), str(tmp_path / named)
+    (folder / "model.pt").write_text("1")
+    once(cls(source), tmp_path / "out")
+    folder_with(folder, "other notes")
+    assert once(cls(source), tmp_path / "out", generations=2).finished
+    (folder / "model.pt").write_text("2")
+    with pytest.raises(InputError, match=r"weight_files\..*source"):
+        once(cls(source), tmp_path / "out", generations=2)
+
+
+def test_an_agent_may_save_its_own_weights_into_a_folder_given_as_text(tmp_path):
+    folder = folder_with(tmp_path / "saved", "notes")
+    for generations in (1, 2, 3):
+        assert once(Loading(str(folder)), tmp_path / "out", generations).finished
+        (folder / f"generation-{generations}.pt").write_text("1")
+
+
 class Kernel:
     def __init__(self, width):
         self._width, self.itself, self.library, self.lock = width, self, np, threading.Lock()
