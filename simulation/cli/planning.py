@@ -1,5 +1,6 @@
 """What a study will take, and whether it can run, found without spending anything."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -128,6 +129,7 @@ def forecasts_of(
         forecast.seconds = max((seconds for seconds in times if seconds is not None), default=None)
         result.forecasts.append(forecast)
     result.notes += dict.fromkeys(note for each in conditions for note in _design_notes(each, procedure))
+    result.notes += _twin_notes(conditions)
     result.notes += _budget_notes(study.budget, [load for load in all_loads if load.member.agent.paid])
     return result
 
@@ -166,6 +168,11 @@ def _design_notes(condition: Condition, procedure: Procedure) -> Iterator[str]:
             f"{condition.name}: at k = {listed(whole)} the training set holds the whole domain, "
             "so there is no bottleneck."
         )
+    if design.noise and procedure.stop_on_collapse:
+        yield (
+            "A chain ends after two one-word systems, although noise could bring other words back. "
+            "To let it, set chains.stop_on_collapse = false."
+        )
     for member in condition.members:
         wording, shown = member.agent.prompt_wording, member.stimuli.shown
         if wording and wording.decimals < PAPER_DECIMALS and len(set(shown)) < len(shown):
@@ -178,6 +185,20 @@ def _design_notes(condition: Condition, procedure: Procedure) -> Iterator[str]:
             yield "Tokens and cost are for games in which every interaction succeeds and becomes an example."
         elif design.listener == "ask":
             yield f'{member.base} reads no prompts, so as a listener it infers although listener = "ask".'
+
+
+def _twin_notes(conditions: Sequence[Condition]) -> list[str]:
+    """A sweep over a game's settings gives the same design several times where there is no game."""
+    names = defaultdict(list)
+    for each in conditions:
+        own_values = tuple(value for key, value in each.swept.items() if key not in each.swept_design)
+        names[each.base, own_values, each.design].append(each.name)
+    return [
+        f"{listed(twins)} are the same experiment, and each is run in full. To run only one of them, "
+        "name the conditions that you want with --agent."
+        for twins in names.values()
+        if len(twins) > 1
+    ]
 
 
 def _budget_notes(budget: Budget, paid: Sequence[Workload]) -> list[str]:

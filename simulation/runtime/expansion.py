@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from domains import InputError
+from domains import PUBLISHED, InputError
 from domains.errors import listed, unknown
 from simulation.experiment.procedure import Procedure, procedure_of
 from simulation.experiment.starts import InheritedStart
@@ -17,7 +17,7 @@ from simulation.study.sweeps import conditions_of
 def expand(study: Study, only: Sequence[str]) -> tuple[Procedure, list[Condition]]:
     """`only` picks some of the study's agents by name."""
     chains, inherited = study.chains, None
-    if chains and isinstance(chains.start, str | Path) and Path(chains.start).is_dir():
+    if chains and isinstance(chains.start, str | Path) and _names_a_folder(chains.start):
         inherited = _final_systems(chains, Path(chains.start), study.domain.geometry.ids)
     procedure = procedure_of(study, inherited)
     conditions = conditions_of(study, only)
@@ -32,6 +32,10 @@ def expand(study: Study, only: Sequence[str]) -> tuple[Procedure, list[Condition
                 f'The agent {member.name!r} gives no probabilities, so scoring.systems must be "drawn".'
             )
     return procedure, conditions
+
+
+def _names_a_folder(start: str | Path) -> bool:
+    return start not in PUBLISHED and Path(start).is_dir()
 
 
 def _final_systems(chains: Chains, folder: Path, ids: tuple[str, ...]) -> InheritedStart:

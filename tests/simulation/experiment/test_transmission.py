@@ -8,7 +8,7 @@ from attrs import evolve
 from scipy.stats import chisquare
 
 from agents import NearestNeighborAgent
-from domains import InputError
+from domains import InputError, WCSColors
 from simulation import Chains, Scoring, Sweep, plan
 from tests.learners import Line, Paid, Spy, Wanderer, quick, small_study
 
@@ -168,3 +168,28 @@ def test_chains_go_on_from_another_runs_last_systems(tmp_path):
         again(start_system="nn")
     with pytest.raises(InputError, match="other stimuli"):
         plan(evolve(second, domain=Line(21), chains=Chains(start=tmp_path / "first")))
+
+
+def test_a_folder_with_the_name_of_a_published_reference_is_not_taken_for_a_run(
+    tmp_path, monkeypatch, public_data
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "wcs").mkdir()
+    with pytest.raises(InputError, match=r"chains\.start has several systems"):
+        plan(small_study(NN, domain=WCSColors(), start="wcs"))
+
+
+def test_a_plan_says_that_noise_could_revive_a_chain_which_the_rule_ends():
+    def notes(**chains):
+        return [note for note in plan(small_study(NN, **chains)).notes if "stop_on_collapse" in note]
+
+    assert len(notes(sweep={"noise": [0, 0.1, 0.2]})) == 1
+    assert notes(noise=0.1, stop_on_collapse=False) == notes() == []
+
+
+def test_a_plan_names_the_conditions_that_would_buy_the_same_answers():
+    agents = {"w": Sweep(Wanderer, {"flavor": [1, 2]})}
+    notes = plan(small_study(agents, sweep={"interactions": [0, 5], "candidates": [2, 3]})).notes
+    assert [re.findall(r"w\[(.*?)]", note) for note in notes if "same experiment" in note] == [
+        [f"flavor={flavor},interactions=0,candidates={count}" for count in (2, 3)] for flavor in (1, 2)
+    ]
