@@ -49,6 +49,11 @@ class Wanderer(Agent):
         return Choice(wander(trial))
 
 
+class Configured(Wanderer):
+    def __init__(self, config: Path):
+        super().__init__()
+
+
 def note(path, text):
     with open(path, "a") as file:
         file.write(f"{text}\n")

@@ -34,6 +34,8 @@ log = structlog.get_logger()
 MOST_BYTES = 200_000_000  # for one file or folder, so that a model's weights stay where they are
 # A setting of such a name may lead to a file that holds a key.
 _MAY_BE_SECRET = re.compile(r"(^|_)(keys?|token|secrets?|password|credentials?|auth|env)(_|$)", re.IGNORECASE)
+# Keys are blanked in the copies of these. Tables and pictures are copied as they are.
+_CODE_AND_SETTINGS = (".py", ".sh", ".json", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".env")
 _INPUTS_LINE = re.compile(r"^inputs *=.*\n", re.MULTILINE)
 _QUOTED = re.compile(r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'""")
 
@@ -168,9 +170,9 @@ def _copy(source: Path, target: Path, folder: Path) -> None:
         return
     with replacing(target, folder) as partial:
         shutil.copyfile(source, partial)
-        if source.suffix == ".py":
-            code = partial.read_bytes().decode(errors="surrogateescape")
-            partial.write_bytes(hide_keys(code).encode(errors="surrogateescape"))
+        if source.suffix.lower() in _CODE_AND_SETTINGS:
+            text = partial.read_bytes().decode(errors="surrogateescape")
+            partial.write_bytes(hide_keys(text).encode(errors="surrogateescape"))
 
 
 def _write(text: str, target: Path) -> None:

@@ -121,6 +121,13 @@ def test_keys_are_blanked_and_large_inputs_are_only_named(study_file, tmp_path, 
     assert '# Not copied there: "us.csv"' in text
 
 
+def test_a_key_in_a_plug_ins_file_of_settings_is_blanked(study_file, tmp_path):
+    (tmp_path / "service.yaml").write_text("header: Bearer made-up-0123456789\nretries: 3\n")
+    agent = '[agents.a]\nkind = "tests.learners:Configured"\nconfig = "service.yaml"'
+    quick(study_file(agent), tmp_path / "out")
+    assert (tmp_path / "out/study.inputs/service.yaml").read_text() == "header: Bearer [key]\nretries: 3\n"
+
+
 def test_a_merge_keeps_both_study_files(study_file, tmp_path):
     for name in "ab":
         quick(study_file(f'[agents.{name}]\nkind = "nearest-neighbor"'), tmp_path / name)
