@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from simulation.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from simulation.analysis.naming_data import score as score
     from simulation.analysis.naming_data import score_rotations as score_rotations
@@ -20,8 +22,6 @@ if TYPE_CHECKING:
     from simulation.study.objects import Scoring as Scoring
     from simulation.study.objects import Study as Study
     from simulation.study.objects import Sweep as Sweep
-
-__version__ = "0.2.0"
 
 _NAMES = {
     "study.loading": ("load_study",),

@@ -12,7 +12,6 @@ from typing import Any, Protocol
 from attrs import asdict
 
 from domains import InputError, NamingTable, Picture
-from simulation import __version__
 from simulation.experiment.phase import Phase
 from simulation.experiment.phases import PHASES, START, phases_of
 from simulation.experiment.procedure import Procedure
@@ -21,6 +20,7 @@ from simulation.store import StoredRun, Writer
 from simulation.store.records import description_as_json
 from simulation.store.schema import to_json, to_npz
 from simulation.study.objects import Study
+from simulation.version import __version__
 
 PACKAGES = ("numpy", "scipy", "torch", "transformers", "google-genai", "ray")
 
