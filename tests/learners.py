@@ -160,3 +160,20 @@ def small_study(agents, domain=None, study=None, **chains):
 
 def quick(study, folder, **options):
     return run(study, folder, progress=False, report=False, **options)
+
+
+class Keeper(Agent):
+    """Keeps each generation's state on itself, by place."""
+
+    def __init__(self):
+        super().__init__()
+        self.words = {}
+
+    @asynccontextmanager
+    async def learning(self, lesson):
+        self.words[lesson.place] = [example.label for example in lesson.examples]
+        yield
+
+    async def choose(self, trial):
+        await asyncio.sleep(0)
+        return Choice(trial.rng.choice(self.words[trial.place]))

@@ -19,8 +19,9 @@ from simulation.analysis.scorer import Scorer
 from simulation.analysis.status import StatusList, statuses
 from simulation.analysis.tables import CHAIN_KEYS, KEYS, chain_key
 from simulation.files import check_outputs, write_csv
-from simulation.store import StoredRun
+from simulation.store import ConditionRecord, StoredRun
 from simulation.store.schema import FILE_NAME
+from simulation.study.design import GAME_SETTINGS, SWEEPABLE
 from simulation.study.objects import Scoring
 
 TABLES = (
@@ -196,7 +197,7 @@ class Results(ShownAsOverview):
     def _tagged(self, table: pd.DataFrame) -> pd.DataFrame:
         """Add each agent's tags. One named like a score, such as a swept `beta`, gets `agent_` before it."""
         present = set(table["agent"])
-        tags = {c.name: c.tags for c in self.stored.conditions.values() if c.name in present}
+        tags = _tags_by_agent([c for c in self.stored.conditions.values() if c.name in present])
         taken = {*self.scores.columns, "chains", "share_collapsed"}
         columns = {
             f"agent_{name}" if name in taken else name: table["agent"].map(
@@ -205,6 +206,19 @@ class Results(ShownAsOverview):
             for name in dict.fromkeys(name for each in tags.values() for name in each)
         }
         return pd.concat([table, pd.DataFrame(columns, index=table.index)], axis=1)
+
+
+def _tags_by_agent(conditions: Sequence[ConditionRecord]) -> dict[str, dict[str, Any]]:
+    """A condition that ran before the chains swept a setting has its own value for that setting too."""
+    tags = {each.name: dict(each.tags) for each in conditions}
+    for key in SWEEPABLE:
+        affected = [each for each in conditions if each.design.interactions or key not in GAME_SETTINGS]
+        sweeping = [each for each in affected if key in each.swept]
+        # Values other than the designs' belong to an agent's own setting of this name.
+        if sweeping and all(each.swept[key] == getattr(each.design, key) for each in sweeping):
+            for each in affected:
+                tags[each.name].setdefault(key, getattr(each.design, key))
+    return tags
 
 
 def refuse_another_runs_folder(folder: Path, runs: Sequence[Results]) -> None:

@@ -102,7 +102,7 @@ def plan(
     result = forecasts_of(study, procedure, conditions, measured, has_roles)
     for forecast in result.forecasts:
         forecast.probe = probes.get(forecast.agent)
-    result.notes = hide_keys(notes + result.notes)
+    result.notes = hide_keys(list(dict.fromkeys(notes)) + result.notes)
     return result
 
 
@@ -148,7 +148,7 @@ async def _check(member: Condition, procedure: Procedure, probe: bool, notes: li
         preflight.unchecked.append(unchecked)
     notes += [f"Not checked for {member.name}: {check}" for check in preflight.unchecked]
     if member.agent.caveat:
-        notes.append(f"{member.name}: {member.agent.caveat}")
+        notes.append(f"{member.base}: {member.agent.caveat}")
     return has_roles
 
 

@@ -11,6 +11,7 @@ from attrs import Factory, define, frozen
 from agents import AgentStopped, Prices
 from domains import InputError
 from simulation.store import ConditionRecord, StoredRun
+from simulation.study.conditions import sweeps_agree
 from simulation.study.objects import Budget, Study
 from simulation.study.sweeps import conditions_of
 
@@ -110,7 +111,7 @@ def _prices_in_study(study: Study, record: ConditionRecord) -> Prices:
     """The prices of an agent that ran without any, and that this launch leaves out."""
     for condition in conditions_of(study):
         for member in condition.members:
-            if member.prices and (member.base, member.swept) == (record.base, record.swept):
+            if member.prices and member.base == record.base and sweeps_agree(member.swept, record.swept):
                 return member.prices
     raise InputError(
         f"budget.max_cost covers the whole run, and the agent {record.name!r} has made paid calls with no "

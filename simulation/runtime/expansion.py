@@ -19,6 +19,11 @@ def expand(study: Study, only: Sequence[str]) -> tuple[Procedure, list[Condition
     chains, inherited = study.chains, None
     if chains and isinstance(chains.start, str | Path) and _names_a_folder(chains.start):
         inherited = _final_systems(chains, Path(chains.start), study.domain.geometry.ids)
+    elif chains and isinstance(chains.start, str) and _names_nothing(chains.start):
+        raise InputError(
+            f"chains.start: there is no run's folder and no naming table at {chains.start!r}, and it is none "
+            f"of the references {listed(PUBLISHED)}. In a study file, a path begins at the file's folder."
+        )
     procedure = procedure_of(study, inherited)
     conditions = conditions_of(study, only)
     if procedure.is_pilot:
@@ -36,6 +41,10 @@ def expand(study: Study, only: Sequence[str]) -> tuple[Procedure, list[Condition
 
 def _names_a_folder(start: str | Path) -> bool:
     return start not in PUBLISHED and Path(start).is_dir()
+
+
+def _names_nothing(start: str) -> bool:
+    return start not in PUBLISHED and not Path(start).exists()
 
 
 def _final_systems(chains: Chains, folder: Path, ids: tuple[str, ...]) -> InheritedStart:

@@ -17,7 +17,7 @@ from domains import Domain, InputError, Transform
 from simulation.experiment.procedure import Procedure
 from simulation.experiment.starts import FROM_ANOTHER_RUN
 from simulation.store import ConditionRecord, StoredRun
-from simulation.study.conditions import Condition
+from simulation.study.conditions import Condition, apart_from_design, condition_name, sweeps_agree
 from simulation.study.values import to_json_value
 
 USE_ANOTHER_FOLDER = "use another output folder"
@@ -59,7 +59,8 @@ class ResumeCheck:
         for chain in stored.chains:
             if answers := stored.answered[chain.id]:
                 self._answers[chain.condition] = self._answers.get(chain.condition, 0) + answers
-        records = stored.conditions.values()
+        # A merged run can hold a condition twice. The fuller name goes first, or the other could take it.
+        records = sorted(stored.conditions.values(), key=lambda record: -len(record.swept))
         self._by_key = {_recognition_key(r.base, r.swept): r for r in records if r.member_of is None}
         self._members = {(r.member_of, r.base): r for r in records if r.member_of is not None}
         self._new_ids = count(max(stored.conditions, default=0) + 1)
@@ -140,8 +141,8 @@ class ResumeCheck:
         if old.wording and condition.stimuli.has_pictures:
             # The same files may have been reduced or encoded in another way when the run began.
             condition = evolve(condition, stimuli=condition.stimuli.shown_as(self._stored.shown(old)))
-        if condition.swept.keys() <= old.swept.keys():  # only a new key in the sweep changes its name
-            new = evolve(new, name=old.name, swept=old.swept, tags=old.swept | new.tags)
+        swept = _swept_since(old, condition)
+        new = evolve(new, name=condition_name(old.base, swept), swept=swept, tags=new.tags | swept)
         is_edited = _is_edited(old, condition)
         changes = [*old.code_changes, self._code_change(old)] if is_edited else old.code_changes
         # What was written out in place of a fact is not kept, so that it may be left out again.
@@ -208,7 +209,18 @@ def _differ_in_keys_alone(old: ConditionRecord, condition: Condition) -> bool:
     """Whether two conditions of one agent sweep different keys, and agree on those that both sweep."""
     if old.base != condition.base or old.swept.keys() == condition.swept.keys():
         return False
-    return all(old.swept[key] == condition.swept[key] for key in old.swept.keys() & condition.swept.keys())
+    return sweeps_agree(old.swept, condition.swept)
+
+
+def _swept_since(old: ConditionRecord, condition: Condition) -> dict[str, Any]:
+    """Every value by which a stored condition has been set apart. Only a new key changes its name."""
+    # An agent's setting that has given way to the chains' setting of the same name stays out of its way.
+    taken = {key.removeprefix("agent_") for key in old.swept if key.startswith("agent_")}
+    taken -= set(condition.swept_design)
+    now = {apart_from_design(key, taken): value for key, value in condition.swept.items()}
+    if now.keys() <= old.swept.keys():
+        return dict(old.swept)
+    return now | {key: value for key, value in old.swept.items() if key not in now}
 
 
 def _is_edited(old: ConditionRecord, condition: Condition) -> bool:

@@ -40,9 +40,7 @@ class Condition:
     @cached_property
     def name(self) -> str:
         """Its value in the `agent` column of the results, such as `exemplar[c=10]`."""
-        if not self.swept:
-            return self.base
-        return f"{self.base}[{','.join(f'{key}={value}' for key, value in self.swept.items())}]"
+        return condition_name(self.base, self.swept)
 
     @cached_property
     def memory(self) -> SlidingWindow:
@@ -118,6 +116,21 @@ class Condition:
             name: value for name, value in self.agent.settings().items() if name in self.agent.free_settings
         }
         return to_json_value(free | {"prices": self.prices}, read_files=False)
+
+
+def condition_name(base: str, swept: Mapping[str, Any]) -> str:
+    if not swept:
+        return base
+    return f"{base}[{','.join(f'{key}={value}' for key, value in swept.items())}]"
+
+
+def sweeps_agree(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Whether two conditions have the same values for the keys that both sweep.
+
+    A key is left aside if it is the agent's in one of them, and the chains' in the other.
+    """
+    in_both, in_one = first.keys() & second.keys(), first.keys() ^ second.keys()
+    return all(first[key] == second[key] for key in in_both if f"agent_{key}" not in in_one)
 
 
 def apart_from_design(key: str, swept_design: Collection[str]) -> str:

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from functools import cache, cached_property
@@ -28,16 +29,32 @@ def conditions_of(study: Study, only: Sequence[str] = ()) -> list[Condition]:
     """Expand sweeps and wildcards. `only` picks agents, by their own names or by a condition's."""
     expander = _Expander(study)
     conditions: dict[str, Condition] = {}
+    values_seen: set[tuple[str, frozenset[Any]]] = set()
     for base in study.agents:
         if only and not any(name == base or name.startswith(f"{base}[") for name in only):
             continue
         for condition in expander.conditions(base):
-            if conditions.setdefault(condition.name, condition) is not condition:
+            values = (base, frozenset(condition.swept.items()))  # by which 1 and 1.0 are one condition
+            if condition.name in conditions or values in values_seen:
                 raise InputError(f"The condition {condition.name!r} is defined twice.")
+            conditions[condition.name] = condition
+            values_seen.add(values)
+    known = {_in_any_order(name) for name in [*study.agents, *conditions]}
     for name in only:
-        if name not in conditions and name not in study.agents:
+        if _in_any_order(name) not in known:
             raise unknown("agent", name, dict.fromkeys([*study.agents, *conditions]))
-    return [each for each in conditions.values() if not only or each.name in only or each.base in only]
+    picked = set(map(_in_any_order, only))
+    return [
+        each
+        for each in conditions.values()
+        if not only or each.base in only or _in_any_order(each.name) in picked
+    ]
+
+
+def _in_any_order(name: str) -> tuple[str, ...]:
+    """A condition's name without the order of its keys, which a run keeps when the study's changes."""
+    base, _, values = name.removesuffix("]").partition("[")
+    return base, *sorted(re.split(r",(?=[\w.]+=)", values))
 
 
 class _Expander:
@@ -67,7 +84,7 @@ class _Expander:
 
     def _under(self, variant: Condition, design: Design, **fields: Any) -> Condition:
         # An agent may hold a link to its one condition while it runs, so each further one gets a copy.
-        agent = copy(variant.agent) if id(variant.agent) in self._agents_in_use else variant.agent
+        agent = _twin_of(variant.agent) if id(variant.agent) in self._agents_in_use else variant.agent
         self._agents_in_use.add(id(variant.agent))
         need = self._need if design.sampling == "need" else None
         return attrs.evolve(variant, agent=agent, design=design, need=need, **fields)
@@ -134,6 +151,18 @@ class _Expander:
                 for match in matches or [{}]
             ]
         return variants
+
+
+def _twin_of(agent: Agent) -> Agent:
+    """A copy with dictionaries, lists and sets of its own, since conditions pass through the same places.
+
+    What its constructor was given, and any other object such as a model, is shared.
+    """
+    twin, given = copy(agent), set(map(id, agent.settings().values()))
+    for name, value in vars(agent).items():
+        if isinstance(value, dict | list | set) and id(value) not in given:
+            vars(twin)[name] = copy(value)
+    return twin
 
 
 def _code_given_to(agent: Agent) -> Iterator[Any]:

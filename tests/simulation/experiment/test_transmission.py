@@ -193,3 +193,8 @@ def test_a_plan_names_the_conditions_that_would_buy_the_same_answers():
     assert [re.findall(r"w\[(.*?)]", note) for note in notes if "same experiment" in note] == [
         [f"flavor={flavor},interactions=0,candidates={count}" for count in (2, 3)] for flavor in (1, 2)
     ]
+
+
+def test_a_start_that_is_nowhere_is_named_as_the_setting_it_is():
+    with pytest.raises(InputError, match=r"chains\.start: there is no run's folder .* at 'runs/out/gone'"):
+        plan(small_study(NN, start="runs/out/gone"))
