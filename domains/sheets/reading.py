@@ -127,6 +127,11 @@ def _candidates(source: Source, worksheet: str | None) -> list[_Candidate]:
 
         # A byte-order mark decides first, which covers Excel's "Unicode text".
         decoded = UnicodeDammit(read_bytes(Path(source)), user_encodings=["utf-8", "windows-1252"])
+        if decoded.unicode_markup and decoded.contains_replacement_characters:
+            raise InputError(
+                f"{source} is not a table in any known text encoding. If it is an archive, unpack it. "
+                'Otherwise save the table as "CSV UTF-8" or as a workbook.'
+            )
         text, separators = decoded.unicode_markup or "", SEPARATORS
         if decoded.original_encoding and not decoded.original_encoding.startswith("utf"):
             assumed = decoded.original_encoding

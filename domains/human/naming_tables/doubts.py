@@ -112,8 +112,8 @@ def _describes_stimuli(column: Column, systems: Integers, stimuli: Integers) -> 
 
 
 def _holds_numbers(column: Column) -> bool:
-    """Whether most cells are numbers. The others may be marks such as NA."""
-    is_number = column.where(lambda cell: NUMBER.fullmatch(cell.removesuffix("%")))
+    """Whether most cells are numbers, also as in "90 %" or "1 200". The others may be marks such as NA."""
+    is_number = column.where(lambda cell: NUMBER.fullmatch(re.sub(r"[\s%',.]", "", cell)))
     return bool(is_number[column.where(bool)].mean() > 0.5)
 
 

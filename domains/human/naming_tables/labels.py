@@ -1,6 +1,5 @@
 """The answers in a table's label cells: one word, a list of words, or none."""
 
-import ast
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -9,15 +8,11 @@ import numpy as np
 from attrs import frozen
 
 from domains.errors import InputError, listed
+from domains.human.naming_tables.lists import answers_in, refuse_unreadable_lists
 from domains.human.naming_tables.options import SAME_OPTIONS, option
 from domains.sheets import Column, Sheet, composed, visible
 from domains.stimuli import Integers
 
-# A list as Python, JSON, NumPy or R prints it.
-_LIST = re.compile(r"(?:\[|c?\(|\{)\s*(.*?)\s*[\])}]")
-_LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,\s][^,]*""")
-# A list of lists or of pairs, or a dictionary such as {'ka': 3}.
-_NESTED_LIST = re.compile(r"""(\[|\(|\{)\s*([\[({].*,|('[^']*'|"[^"]*")\s*:).*""")
 _SEPARATOR = re.compile(r"\s*[,;|]\s*")
 # Only the capitals NA are suspect, since "na" is an ordinary syllable.
 _LIKELY_MISSING_MARK = re.compile(
@@ -40,11 +35,7 @@ def read_labels(sheet: Sheet, column_names: Sequence[str], missing_marks: Sequen
     """Read the label columns. With `missing_marks` None, a word that looks like such a mark is refused."""
     columns = [sheet.column(name) for name in column_names]
     for column in columns:
-        if nested := next(filter(_NESTED_LIST.match, column.values), None):
-            raise InputError(
-                f"{sheet.place_of(column, nested)}: {nested[:40]!r} is neither a word nor a plain list of "
-                "words. Give each word a row of its own, with any counts in a column named count."
-            )
+        refuse_unreadable_lists(sheet, column)
     answers, rows = _all_answers(columns)
     if missing_marks is None:
         _refuse_likely_missing_marks(sheet, column_names, answers)
@@ -57,35 +48,10 @@ def read_labels(sheet: Sheet, column_names: Sequence[str], missing_marks: Sequen
     _refuse_unmarked_lists(sheet, words.values)
     if len(column_names) > 1 and all(re.fullmatch(r"[\d.,]+", word) for word in words.values):
         raise InputError(
-            f"{sheet.name} has only numbers under its numbered columns, which may be labels or counts. "
+            f"{sheet.name} has only numbers under its several label columns, which may be labels or counts. "
             "Give it the columns stimulus, label and, for counts, count."
         )
     return Labels(words, rows[kept], int(is_blank.sum()), int(is_marked.sum()))
-
-
-def answers_in(cell: str) -> list[str]:
-    """The answers in one cell. Brackets around a single bare word, as in phonetic [ka], are part of it."""
-    cell = visible(cell)
-    match = _LIST.fullmatch(cell)
-    if not match:
-        return [cell]
-    inside = match[1]
-    if not inside:
-        return [""]
-    if inside[0] not in "'\"" and "," not in inside:
-        return [cell]
-    return [_unquoted(item) for item in _LIST_ITEM.findall(inside)] or [""]
-
-
-def _unquoted(item: str) -> str:
-    if len(item) < 2 or item[0] not in "'\"" or item[-1] != item[0]:
-        return item.strip()
-    try:
-        # This reads escapes such as \u0411. It runs no code.
-        text = ast.literal_eval(item) if "\\" in item else item[1:-1]
-    except (SyntaxError, ValueError):
-        text = item[1:-1]
-    return visible(composed(text))
 
 
 def _all_answers(columns: Sequence[Column]) -> tuple[Column, Integers]:
@@ -93,7 +59,7 @@ def _all_answers(columns: Sequence[Column]) -> tuple[Column, Integers]:
     texts: list[str] = []
     positions, rows = [], []
     for column in columns:
-        lists = [answers_in(value) for value in column.values]
+        lists = answers_in(column)
         lengths = np.array([len(answers) for answers in lists])
         starts = len(texts) + lengths.cumsum() - lengths  # where each value's answers begin in `texts`
         texts += [answer for answers in lists for answer in answers]

@@ -22,8 +22,8 @@ class NamingTable:
     """A naming table at `path` (or a DataFrame), and how to read it.
 
     `columns` gives the column for any of `ROLES`: its header, or its number from 1 in a file with no header.
-    Only `system` takes a list. `pool` names columns whose rows are to be added together. `missing` holds the
-    marks that stand for no answer; "" says that there is none. `sheet` picks a workbook's worksheet, and
+    `system` and `label` may be lists. `pool` names columns whose rows are to be added together. `missing` has
+    the marks that stand for no answer; "" says that there is none. `sheet` picks a worksheet, and
     `name` replaces the file's name in the results. For example:
 
         NamingTable("term.txt", columns={"system": 1, "speaker": 2, "stimulus": 3, "label": 4}, missing="*")
@@ -40,8 +40,10 @@ class NamingTable:
         for role, names in self.given_columns.items():
             if role not in ROLES:
                 raise unknown("column role", role, ROLES)
-            if not names or (len(names) > 1 and role != "system"):
-                raise InputError(f"The role {role!r} takes one column. Only `system` may have several.")
+            if not names or (len(names) > 1 and role not in ("system", "label")):
+                raise InputError(
+                    f"The role {role!r} takes one column. Only `system` and `label` may have several."
+                )
         if "stimulus" in self.columns and "order" in self.columns:
             raise InputError("A table names its stimuli by `stimulus` or by `order`, not by both.")
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from domains.base import Geometry
 from domains.colors import WCSColors
@@ -27,6 +28,7 @@ def read_answers(table: NamingTable, geometry: Geometry) -> NamingAnswers:
     labels = read_labels(sheet, roles["label"], table.missing_marks)
     # From here on the sheet has only the rows with an answer, and `rows` gives each answer's row in it.
     has_answer = np.bincount(labels.rows, minlength=len(sheet)) > 0
+    left_out = _groups_without_answers(sheet, roles, has_answer)
     sheet, rows = sheet.take(np.flatnonzero(has_answer)), (has_answer.cumsum() - 1)[labels.rows]
 
     stimuli = _stimuli(sheet, roles, geometry)
@@ -63,9 +65,22 @@ def read_answers(table: NamingTable, geometry: Geometry) -> NamingAnswers:
         speakers=sheet.column(roles["speaker"][0]).mapped(visible).take(rows) if "speaker" in roles else None,
         chains=chains,
         generations=generations,
-        notes=_notes(roles, pooled + also_pooled, left, labels, counts[rows], int(named.sum())),
+        notes=_notes(roles, pooled + also_pooled, left, labels, counts[rows], int(named.sum())) + left_out,
         assumed_encoding=sheet.assumed_encoding,
     )
+
+
+def _groups_without_answers(
+    sheet: Sheet, roles: dict[str, list[str]], has_answer: NDArray[np.bool_]
+) -> tuple[str, ...]:
+    """A note that names the systems whose every answer is blank or missing, if there are any."""
+    parts = [sheet.column(name) for role in ("system", "chain", "generation") for name in roles.get(role, [])]
+    if not parts or has_answer.all():
+        return ()
+    groups = _joined(parts)
+    answered = set(groups.take(np.flatnonzero(has_answer)).values)
+    silent = [repr(name) for name in groups.values if name not in answered and name.strip(" /")]
+    return (f"Systems left out, because they have no answer: {listed(silent)}.",) if silent else ()
 
 
 def _stimuli(sheet: Sheet, roles: dict[str, list[str]], geometry: Geometry) -> Integers:

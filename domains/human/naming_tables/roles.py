@@ -26,7 +26,7 @@ def read_with_roles(table: NamingTable) -> tuple[Sheet, dict[str, list[str]]]:
     """The table's sheet, and the names of the columns in each role that has any.
 
     There is always a `label`, and either a `stimulus` or an `order`. `label` has several columns where
-    answers stand side by side under numbers, and `system` where the user has given several.
+    answers stand side by side, and `system` where the user has given several.
     """
     given = table.given_columns
     all_given = [name for names in given.values() for name in names]

@@ -52,6 +52,9 @@ def shares(reference, system=0):
         ("stimulus,label\ns0,\"['ka', 'po', 'ka', 'ka']\"\ns1,['ka']\ns2,[]\n", {}),
         ("stimulus,label\ns0,['ka' 'po' 'ka' 'ka']\ns1,ka\n", {}),
         ('stimulus;label\ns0;["k\\u0061", "po"]\ns0;c("ka", "ka")\ns1;[ka, ka]\n', {}),
+        ("stimulus;label\ns0;[np.str_('ka'), np.str_('po')]\ns0;['ka', 'ka']\ns1;[np.str_('ka')]\n", {}),
+        ("stimulus;label\ns0;['ka' nan 'po' 'ka']\ns0;[nan 'ka']\ns1;[ka]\n", {"missing": "nan"}),
+        ("stimulus,A,B,C,D\ns0,ka,po,ka,ka\ns1,ka,,,\n", {"columns": {"label": list("ABCD")}}),
         ("0,1,2,3,order\nka,po,ka,ka,1\nka,,,,2\n", {}),
         ("speaker,trial,stimulus,label\na,1,s0,ka\nb,2,s0,ka\nc,1,s0,ka\nd,7,s0,po\na,2,s1,ka\n", {}),
         (",stimulus,label,count,hue,note\n0,s0,ka,3,5,x\n1,s0,po,1,5,y\n2,s1,ka,2,9,y\n", {}),
@@ -73,6 +76,9 @@ def test_each_way_to_write_the_same_answers_gives_the_same_system(read, text, op
         (DISJOINT_GROUPS.replace("A,", "1,").replace("B,", "2,"), "--column system=village"),
         ("village,stimulus,label\nA,s0,ka\n,s1,po\nB,s0,mu\n,s1,ti\n", "--column system=village"),
         ("stimulus,label,n\ns0,ka,3\ns0,po,1\ns1,ka,NA\n", "--column count=n"),
+        ("stimulus,label,share\ns0,ka,90 %\ns0,po,10 %\ns1,ka,100 %\n", "--column count=share"),
+        ("stimulus,label,n\ns0,ka,1 200\ns0,po,3 400\ns1,ka,5\n", "--column count=n"),
+        (PLAIN + "s0,['ka' 'ka' ... 'po' 'po']\n", "line 6.*lost its middle"),
         (PLAIN + "s0,\"{'ka': 3, 'po': 1}\"\n", "line 6.*neither a word nor a plain list"),
         (PLAIN + "s0,\"[('ka', 3), ('po', 1)]\"\n", "neither a word nor a plain list"),
         (COUNTED.replace("count", "responses"), "'responses' could weigh.*--column count=responses"),
@@ -114,7 +120,7 @@ def test_a_wrong_or_ambiguous_table_is_refused_with_its_cause(read, text, messag
     ("columns", "message"),
     [
         ({"lable": "label"}, "Did you mean 'label'"),
-        ({"label": ["a", "b"]}, "takes one column"),
+        ({"count": ["a", "b"]}, "takes one column"),
         ({"label": "label", "system": "label"}, "two roles"),
         ({"label": 2}, "a column number for `stimulus`"),
         ({"stimulus": 1, "label": 3}, "no column 3"),
@@ -181,6 +187,24 @@ def test_a_dataframe_may_have_lists_gaps_and_a_named_index():
     frame = pd.DataFrame({"stimulus": ["s0", "s1", "s2"], "label": [["ka", "po"], "ka", None]})
     for table in (frame, frame.set_index("stimulus")):
         assert shares(load_reference(table, LINE)) == {(0, "ka"): 0.5, (0, "po"): 0.5, (1, "ka"): 1}
+
+
+@pytest.mark.parametrize("kind", [list, np.array, lambda answers: list(np.array(answers))])
+def test_numbered_words_in_lists_of_any_kind_are_the_same_words(kind):
+    frame = pd.DataFrame({"stimulus": ["s0", "s1"], "label": [kind([1, 12]), kind([1])]})
+    assert shares(load_reference(frame, LINE)) == {(0, "1"): 0.5, (0, "12"): 0.5, (1, "1"): 1}
+
+
+def test_a_system_with_no_answer_is_named_as_left_out(read):
+    reference = read("language,stimulus,label\nU,s0,ka\nU,s1,po\nU,s2,*\nL,s0,*\nL,s1,\n", missing="*")
+    assert reference.names == ("U",)
+    assert reference.notes[-1] == "Systems left out, because they have no answer: 'L'."
+
+
+def test_a_file_that_is_not_text_is_refused_as_such(tmp_path):
+    (tmp_path / "data.zip").write_bytes(b"PK\x03\x04" + np.random.default_rng(0).bytes(2000))
+    with pytest.raises(InputError, match="not a table in any known text encoding"):
+        load_reference(tmp_path / "data.zip", LINE)
 
 
 def test_of_several_worksheets_with_tables_one_must_be_chosen(tmp_path):
