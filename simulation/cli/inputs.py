@@ -13,7 +13,11 @@ from simulation.study.plugins import module_of
 
 def score_inputs(arguments: Iterable[str | None], config: Path | None) -> Iterator[Path]:
     """Every path that may be an input. `arguments` are those of the command that can name a table."""
-    yield from (Path(argument) for argument in arguments if argument)
+    for path in map(Path, filter(None, arguments)):
+        yield path
+        # If it is a run's folder, the study that it keeps may be a co-author's only copy.
+        yield from path.glob("*.toml")
+        yield from path.glob("*.inputs/**/*")
     yield from (file.local for file in FILES)
     if config is None:
         return

@@ -7,6 +7,8 @@ from PIL import Image
 
 from domains import InputError
 from simulation import Results, merge
+from simulation.cli.inputs import score_inputs
+from simulation.files import check_named_outputs
 from simulation.study import keeping
 from tests.learners import quick
 
@@ -134,3 +136,12 @@ def test_a_merge_keeps_both_study_files(study_file, tmp_path):
     merge([tmp_path / "a", tmp_path / "b"], tmp_path / "both", report=False)
     assert "agents.a" in (tmp_path / "both/study.toml").read_text()
     assert "agents.b" in (tmp_path / "both/study-2.toml").read_text()
+
+
+@pytest.mark.parametrize("name", ["study.toml", "study.inputs/data/points.csv"])
+def test_scoring_a_run_does_not_replace_the_study_that_it_keeps(tmp_path, name):
+    kept = tmp_path / name
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    kept.write_text("the only copy")
+    with pytest.raises(InputError, match="would replace an input"):
+        check_named_outputs([kept], score_inputs([str(tmp_path)], None))
