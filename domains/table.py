@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from domains.base import NOT_THE_PAPERS_DOMAIN, Domain, check_size
 from domains.description import Description
 from domains.errors import InputError, listed
 from domains.pictures import DEFAULT_MAX_SIDE, Picture
 from domains.sheets import Sheet, fold, read_sheet, refuse_uncertain_letters
 from domains.stimuli import Floats
+
+SUMMARY_ROW_NAMES = ("total", "totals", "grand_total", "sum", "mean", "average")
 
 
 class TableDomain(Domain):
@@ -58,6 +62,7 @@ class TableDomain(Domain):
         self.image_files = [Path(path).parent / name for name in sheet.texts(image)] if image else []
         self.coordinates = sheet.numbers(coordinates) if coordinates else self._features
         self.weights = sheet.numbers([need]) if need else None
+        _refuse_row_of_totals(sheet, self.ids[-1], [*features, *coordinates, *filter(None, [need])])
         self.grid = sheet.numbers(grid) if grid else None
         self.similarity = self._read_similarity(Path(similarity), id) if similarity else None
         self.meanings = None
@@ -118,3 +123,16 @@ class TableDomain(Domain):
         if show == "image":
             return [Picture(path.read_bytes, name=str(path)) for path in self.image_files]
         return self._texts if show == "text" else None
+
+
+def _refuse_row_of_totals(sheet: Sheet, last_id: str, columns: Sequence[str]) -> None:
+    """A spreadsheet's last row often sums up the others, and would pass for one more stimulus."""
+    if not columns or len(sheet) < 3 or fold(last_id).rstrip(":") not in SUMMARY_ROW_NAMES:
+        return
+    numbers = sheet.numbers(columns)
+    above, last = numbers[:-1], numbers[-1]
+    if np.isclose(last, [above.sum(axis=0), above.mean(axis=0)], rtol=0.01).any():
+        raise InputError(
+            f"{sheet.name}, line {sheet.lines[-1]}: the row {last_id!r} seems to sum up the others. "
+            "Delete it or, if it is a stimulus, move it up."
+        )

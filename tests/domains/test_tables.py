@@ -137,3 +137,13 @@ def test_a_table_that_is_its_own_meanings_does_not_count_its_need_as_a_feature(w
     path = write("name,word,fur,wings,p\na,cat,1,0,90\nb,owl,0,1,10\n")
     domain = TableDomain(path, id="name", text="word", need="p", meanings=path)
     assert domain.geometry.similarity.tolist() == [[1, 0], [0, 1]]
+
+
+def test_a_last_row_of_totals_is_not_taken_for_a_stimulus(write):
+    def ids(last_row):
+        return TableDomain(write(STIMULI + last_row), id="name", features=["x", "y"], sigma=1).ids
+
+    for row in ("Total,3.75,1490,4\n", "Mean:,1.25,496.7,1.3\n"):
+        with pytest.raises(InputError, match=r"line 5: the row .* seems to sum up the others"):
+            ids(row)
+    assert list(ids("total,7,8,9\n")) == ["a", "b", "c", "total"]
