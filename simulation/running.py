@@ -15,7 +15,9 @@ from simulation.analysis.solving import BackgroundBound
 from simulation.files import check_outputs, report_files
 from simulation.runtime.launch import Launch, LaunchOptions
 from simulation.runtime.signals import block_on
+from simulation.store import StoredRun
 from simulation.store.merging import merge_stores
+from simulation.store.schema import FILE_NAME
 from simulation.study.keeping import copy_kept_studies, is_kept_study
 from simulation.study.loading import as_study
 from simulation.study.objects import Study
@@ -98,13 +100,24 @@ def _launch(
     source: Study | str | Path, options: LaunchOptions, report: bool
 ) -> tuple[Launch, BackgroundBound]:
     study = as_study(source)
-    if not options.output and study.file and is_kept_study(study.file):
+    if not options.output and study.file and _lies_beside_its_run(study.file):
         options = evolve(options, output=study.file.parent)
     folder = Path(options.output or OUTPUT / study.name)
     _check_outputs(folder, report)
     scorer = Scorer.of_domain(study.domain, study.scoring)
     bound = BackgroundBound(scorer.solve_bound, len(scorer.need), options.progress)
     return Launch(study, scorer, folder, options), bound
+
+
+def _lies_beside_its_run(file: Path) -> bool:
+    """Whether a study file is the one kept in a run's folder, which may have travelled without its list."""
+    if is_kept_study(file):
+        return True
+    if not (file.parent / FILE_NAME).exists() or (OUTPUT / file.stem / FILE_NAME).exists():
+        return False
+    return any(
+        launch["study"] == file.stem for launch in StoredRun.open(file.parent, missing_ok=True).launches
+    )
 
 
 def _check_outputs(folder: Path, report: bool) -> None:

@@ -145,3 +145,13 @@ def test_scoring_a_run_does_not_replace_the_study_that_it_keeps(tmp_path, name):
     kept.write_text("the only copy")
     with pytest.raises(InputError, match="would replace an input"):
         check_named_outputs([kept], score_inputs([str(tmp_path)], None))
+
+
+def test_a_study_sent_with_its_store_alone_goes_on_in_that_store(study_file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    quick(study_file('[agents.a]\nkind = "tests.learners:Wanderer"'), tmp_path / "run")
+    (tmp_path / "sent").mkdir()
+    for name in ("run.sqlite", "study.toml"):
+        shutil.copy(tmp_path / "run" / name, tmp_path / "sent")
+    assert quick(tmp_path / "sent" / "study.toml", None).folder == tmp_path / "sent"
+    assert not (tmp_path / "runs").exists()
