@@ -83,7 +83,6 @@ class ModelRunner:
             job.future.cancel()
         if self._serving:
             await asyncio.wait([self._serving])
-        self._paths.clear()
         self.loaded.release()
 
     async def path(self, with_pictures: bool) -> CheckedPath:

@@ -68,7 +68,7 @@ class ScorerPool:
             return
         longest = await self._runner.thread.call(partial(self._lengths.longest, lesson, self._history))
         tokens = len(longest.tokens) + sum(map(len, longest.labels))
-        size = (await self._runner.path(bool(longest.pictures))).cache_bytes(tokens)
+        size = (await self._runner.path(bool(longest.pictures))).cache_size.bytes_for(tokens)
         async with self._runner.budget.room(size, self._cache_bytes, lesson.seat):
             scorer = self._new_scorer(lesson, tokens)
             self._open.append(scorer)

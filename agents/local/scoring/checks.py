@@ -1,6 +1,6 @@
 """The checks of a loaded model: that it is causal, and which path gives the scores of its plain passes."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from agents.local.fast_path.attention import NotCacheable, Unsupported
 from agents.local.loading.hardware import is_out_of_memory
 from agents.local.loading.hub import one_line
 from agents.local.scoring.model import LoadedModel
-from agents.local.scoring.paths import FastPathCache, PathName, SnapshotCache, Work, score_plainly
+from agents.local.scoring.paths import CacheSize, FastPathCache, PathName, SnapshotCache, Work, score_plainly
 from agents.local.scoring.prefix_cache import PrefixCache
 from agents.memory import SlidingWindow
 from agents.prompts import Wording
@@ -37,11 +37,11 @@ _LABELS = ("Mibozarn", "Feglutov")
 
 @frozen
 class CheckedPath:
-    """The fastest path that a model may take, why not a faster one, and its cache's size by tokens."""
+    """The fastest path that a model may take, why not a faster one, and the size of its cache."""
 
     name: PathName
     cause: str | None
-    cache_bytes: Callable[[int], int]
+    cache_size: CacheSize
 
     def __str__(self) -> str:
         return f"{self.name} ({self.cause})" if self.cause else self.name
@@ -64,7 +64,7 @@ def check_fast_path(loaded: LoadedModel, with_pictures: bool) -> Pausing[Checked
             if with_pictures:
                 other = encoder.encode(_trial(_picture(7)))
                 yield from _alone(loaded, _check_picture(loaded, path, prompt, other))
-            return CheckedPath(path, "; ".join(causes) or None, cache.storage.bytes_for)
+            return CheckedPath(path, "; ".join(causes) or None, cache.storage.size())
         except Exception as error:
             # An unfamiliar architecture can fail in any way, and still runs on the plain path.
             if is_out_of_memory(error):
@@ -72,7 +72,7 @@ def check_fast_path(loaded: LoadedModel, with_pictures: bool) -> Pausing[Checked
             causes.append(f"not {path}: {error if isinstance(error, Unsupported) else one_line(error)}")
             if isinstance(error, NotCacheable):
                 break
-    return CheckedPath("plain", "; ".join(causes), lambda tokens: 0)
+    return CheckedPath("plain", "; ".join(causes), CacheSize())
 
 
 def _trial(remembered: str | Picture) -> Trial:

@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 import torch
+from attrs import frozen
 
 from agents.local.encoding.encoder import EncodedPrompt
 from agents.local.encoding.tree import TokenTree
@@ -26,6 +27,17 @@ Work: TypeAlias = Generator[list[Step], list[list[Floats]], T]
 
 # The examples, the prefix and the last trial.
 _MOST_SNAPSHOTS = 3
+
+
+@frozen
+class CacheSize:
+    """The bytes of a cache. Those of recurrent layers are `fixed`, whatever the prompt's length."""
+
+    fixed: int = 0
+    per_token: int = 0
+
+    def bytes_for(self, tokens: int) -> int:
+        return self.fixed + self.per_token * aligned(tokens)
 
 
 def score_plainly(loaded: LoadedModel, prompt: EncodedPrompt) -> Work[Floats]:
@@ -55,9 +67,9 @@ class FastPathCache:
         scores = yield [Step(self._cache, tree, is_kept=bool(keep)) for tree in trees]
         return [of_prompt for of_tree in scores for of_prompt in of_tree]
 
-    def bytes_for(self, tokens: int) -> int:
-        """The size that a cache like this one, which has been used, would have with so many tokens."""
-        return self._cache.bytes_per_token * aligned(tokens)
+    def size(self) -> CacheSize:
+        """The memory that such a cache takes, judging by this one, which has been used."""
+        return CacheSize(per_token=self._cache.bytes_per_token)
 
 
 class SnapshotCache:
@@ -81,15 +93,18 @@ class SnapshotCache:
             scores += tree.scores((yield from self._walk(loaded, tree, origin, keep)))
         return scores
 
-    def bytes_for(self, tokens: int) -> int:
-        size = 0
+    def size(self) -> CacheSize:
+        fixed = per_token = 0
         for layer in self._snapshots[max(self._snapshots)].layers:
             for name, held in vars(layer).items():
                 for tensor in held.values() if isinstance(held, dict) else [held]:
-                    if isinstance(tensor, torch.Tensor) and tensor.numel():
-                        grows = name in ("keys", "values")
-                        size += tensor.nbytes // tensor.shape[-2] * tokens if grows else tensor.nbytes
-        return size * _MOST_SNAPSHOTS
+                    if not isinstance(tensor, torch.Tensor) or not tensor.numel():
+                        continue
+                    if name in ("keys", "values"):
+                        per_token += tensor.nbytes // tensor.shape[-2]
+                    else:
+                        fixed += tensor.nbytes
+        return CacheSize(fixed * _MOST_SNAPSHOTS, per_token * _MOST_SNAPSHOTS)
 
     def _walk(self, loaded: LoadedModel, tree: TokenTree, origin: Any, keep: Sequence[int]) -> Work[Floats]:
         """Run each stretch between forks, depth first. Returns the readings' log-probabilities."""

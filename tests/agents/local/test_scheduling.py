@@ -93,7 +93,8 @@ async def test_a_hundred_chains_compute_each_prefix_once_within_the_budget(
     async with running(agent, lesson_of(examples=2)):
         await chain(100)
         one = cache_bytes[-1][0]
-        agent.cache_gb = 4.5 * one / 1e9
+    agent.cache_gb = 4.5 * one / 1e9
+    async with running(agent, lesson_of(examples=2)):
         passes.clear()
         await asyncio.gather(*map(chain, range(100)))
     assert sum(is_prefix for steps in passes for _, _, is_prefix in steps) == 200
