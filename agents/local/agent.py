@@ -3,6 +3,7 @@
 import asyncio
 import math
 import re
+import warnings
 from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from importlib.util import find_spec
@@ -42,6 +43,8 @@ def _as_text(model: str | Path) -> str:
 
 
 def _require_extra(server: str | None) -> None:
+    # In a notebook, importing the extra warns that its progress bars are plain text for want of ipywidgets.
+    warnings.filterwarnings("ignore", "IProgress not found")
     if server:
         if find_spec("transformers") is None:
             raise InputError('A served model needs its tokenizer. In the clone, run: pip install ".[server]"')

@@ -89,5 +89,7 @@ def same_systems(scored: Reference, reference: Reference) -> Iterator[tuple[int,
 
 def _same_encoder(first: Floats, second: Floats) -> bool:
     """Whether two encoders (n, w) are equal, but for the order of their words and for unused ones."""
+    if np.array_equal(first, second):
+        return True
     ours, theirs = (np.unique(each[:, each.any(axis=0)].round(9), axis=1) for each in (first, second))
     return np.array_equal(ours, theirs)

@@ -19,8 +19,9 @@ PNG_DOTS_PER_INCH = 200
 RASTER_DOTS_PER_INCH = 300  # for the parts of a vector file that have too many points
 # Publishers refuse the Type 3 fonts that Matplotlib embeds by default. The salt makes an SVG repeatable.
 FILE_SETTINGS: dict[Any, Any] = {"pdf.fonttype": 42, "svg.hashsalt": "iicll"}
-# A point of a path, with its digits past a hundredth of a printer's point. They are a third of an SVG.
-PATH_POINT = re.compile(rb"\n([ML]) (-?\d+\.\d\d)\d* (-?\d+\.\d\d)\d* ")
+# Maps are thousands of small boxes, each of whose corners Matplotlib writes out to six decimals.
+LONG_POINT = re.compile(rb"\n([ML]) (-?\d+\.\d\d)\d* (-?\d+\.\d\d)\d* ")
+BOX = re.compile(rb"M([\d.]+) ([\d.]+)L([\d.]+) \2L\3 ([\d.]+)L\1 \4\nz")
 
 
 @frozen
@@ -37,6 +38,11 @@ def _rendered(figure: Figure, kind: str, dpi: int, **options: Any) -> bytes:
     file = io.BytesIO()
     figure.savefig(file, format=kind, dpi=dpi, **options)
     return file.getvalue()
+
+
+def _shortened(svg: bytes) -> bytes:
+    """The same drawing, to a hundredth of a point, in half the bytes."""
+    return BOX.sub(rb"M\1 \2H\3V\4H\1z", LONG_POINT.sub(rb"\1\2 \3", svg))
 
 
 def _data_url(media_type: str, content: bytes) -> str:
@@ -65,7 +71,7 @@ def save(planned: PlannedFigure, folder: Path) -> SavedFigure:
             partial.write_bytes(content)
     return SavedFigure(
         planned,
-        _data_url("image/svg+xml", PATH_POINT.sub(rb"\1\2 \3", svg)),
+        _data_url("image/svg+xml", _shortened(svg)),
         _data_url("application/pdf", contents[pdf]),
         round(figure.get_figwidth(), 2),
     )

@@ -52,9 +52,7 @@ def _plane_figures(comparison: Comparison, conditions: Sequence[ConditionResults
         "system lies near the bound because it says almost nothing, not because it is efficient."
     )
     if len({chain.record.size for each in conditions if not each.is_naming for chain in each.chains}) > 1:
-        caption += (
-            " A number beside a marker, and its size in the legend, give the chain's vocabulary size k."
-        )
+        caption += " A marker's size, as in the legend, or the number beside it gives its chain's k."
     if comparison.scorer.systems == "drawn" and any(each.is_soft for each in comparison.references):
         caption += (
             " People are scored by their response frequencies, and agents by one answer for each stimulus, "

@@ -1,5 +1,6 @@
 """The report: one page that needs no other file and no network, and a folder of its figures."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -70,6 +71,7 @@ def _render(comparison: Comparison, figures: Sequence[figure_files.SavedFigure])
         "label": score_label,
     }
     environment.filters |= helpers
+    environment.tests["known"] = math.isfinite
     sections: dict[str, list[figure_files.SavedFigure]] = {}
     for figure in figures:
         sections.setdefault(figure.planned.section, []).append(figure)

@@ -143,8 +143,19 @@ def _draw_cells(
     words = PathCollection(paths, facecolors=colors, edgecolors=colors, linewidths=0.15, snap=False)
     ax.add_collection(words, autolim=False)
     # Words with nearly one centroid would look like a single word, were it not for these borders.
-    vertical = centres[:, left][~joined][:, None] + np.array([[1, -1], [1, 1], [np.nan] * 2]) * cell / 2
     split = systems[:, upper] != systems[:, lower]
-    horizontal = centres[:, upper][split][:, None] + np.array([[-1, 1], [1, 1], [np.nan] * 2]) * cell / 2
-    borders = np.concatenate([vertical, horizontal]).reshape(-1, 2)
+    vertical = _unbroken_lines(centres[:, left][~joined] + [cell / 2, 0], cell)
+    horizontal = _unbroken_lines(centres[:, upper][split][:, ::-1] + [cell / 2, 0], cell)[:, ::-1]
+    borders = np.concatenate([vertical, horizontal])
     ax.plot(*borders.T, color="white", linewidth=0.3, snap=False, scalex=False, scaley=False)
+
+
+def _unbroken_lines(middles: Floats, length: float) -> Floats:
+    """The points (3 x lines, 2) of vertical strokes around `middles` (m, 2), with NaN between the lines.
+
+    Strokes that meet become one line, which keeps vector files small.
+    """
+    middles = middles[np.lexsort(middles.round(6).T[::-1])]
+    meets_next = np.isclose(np.diff(middles, axis=0, append=np.nan), [0, length]).all(axis=1)
+    tops, bottoms = middles[~np.roll(meets_next, 1)] - [0, length / 2], middles[~meets_next] + [0, length / 2]
+    return np.stack([tops, bottoms, np.full_like(tops, np.nan)], axis=1).reshape(-1, 2)

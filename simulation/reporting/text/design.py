@@ -97,7 +97,7 @@ def _chains(run: StoredRun) -> str:
     for id_, chains in chains_of.items():
         names_by_extent[RunExtent.of(chains).text].append(names.of_condition(run.conditions[id_]))
     if len(names_by_extent) == 1:
-        return f"{'Each condition had' if len(chains_of) > 1 else 'We ran'} {next(iter(names_by_extent))}."
+        return f"{'Each condition' if len(chains_of) > 1 else 'The agent'} had {next(iter(names_by_extent))}."
     parts = [f"{listed(group)} had {extent}" for extent, group in names_by_extent.items()]
     if len(parts) > MOST_EXTENTS:
         parts[MOST_EXTENTS:] = ["summary_by_size.csv has the others"]

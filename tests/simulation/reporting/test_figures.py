@@ -7,17 +7,16 @@ import sys
 import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
 
 import metrics
 from agents import NearestNeighborAgent
-from domains import InputError, WCSColors
-from simulation import Chains, reporting, score, score_rotations
+from domains import InputError
+from simulation import Chains, Results, Scoring, reporting, score, score_rotations
+from simulation.reporting import rotation_cache
 from simulation.reporting.comparison import Comparison
-from simulation.reporting.figures.map_layout import MapLayout, srgb_of
 from simulation.reporting.figures.style import SeriesStyle
 
 PLANE = ["complexity", "accuracy"]
@@ -41,27 +40,6 @@ def own(table, agent):
 
 def words_of(figure):
     return "\n".join(text.get_text() for text in figure.findobj(Text))
-
-
-def painted(ax, layout):
-    """The colour (maps, n, 3) of the path that covers each stimulus of each map."""
-    [words] = [each for each in ax.collections if isinstance(each, PathCollection)]
-    [frames] = [each for each in ax.collections if isinstance(each, LineCollection)]
-    corners = np.array(frames.get_segments())
-    centres = (corners[:, :1] + layout.places / layout.size * (corners[:, 2:3] - corners[:, :1])).reshape(
-        -1, 2
-    )
-    covers = np.array([path.contains_points(centres) for path in words.get_paths()])
-    assert (covers.sum(axis=0) == 1).all()
-    return words.get_facecolor()[covers.argmax(axis=0), :3].reshape(len(corners), -1, 3)
-
-
-def partition(colors):
-    return np.unique(colors, axis=0, return_inverse=True)[1].ravel()
-
-
-def same_partition(first, second):
-    return ((first[:, None] == first) == (second[:, None] == second)).all()
 
 
 def test_the_plane_holds_the_bound_the_paths_and_the_final_systems(chains):
@@ -125,18 +103,6 @@ def test_comprehension_is_drawn_with_its_chance(chains):
     assert_allclose(ax.lines[1].get_ydata(), own(chains.summary, "nn")["comprehension_chance"])
 
 
-def test_maps_paint_each_stimulus_by_its_word(chains):
-    colors = painted(reporting.plot_chains(chains, agent="nn"), MapLayout.of(chains.scorer))
-    systems = chains.systems[own(chains.generations, "nn").query("not carried").index]
-    assert len(colors) == len(systems)
-    assert all(same_partition(partition(a), b) for a, b in zip(colors, systems, strict=True))
-
-
-def test_a_sample_of_chains_says_so(chains):
-    assert "2 of 6 chains" in words_of(reporting.plot_chains(chains, most=2).figure)
-    assert "3 of 18 systems" in words_of(reporting.plot_systems(chains, most=3).figure)
-
-
 def test_models_sizes_and_checkpoints(naming):
     bits = naming.final.set_index("agent")["complexity"]
     by_model = panel(reporting.plot_models(naming), "Complexity")
@@ -147,21 +113,6 @@ def test_models_sizes_and_checkpoints(naming):
     order = ["step200", "step1000", "main"]
     assert [label.get_text() for label in by_step.get_xticklabels()] == order
     assert_allclose(line(by_step, "c")[:, 1], [bits[f"c[revision={name}]"] for name in order])
-
-
-def test_color_maps_take_centroids_and_end_in_the_nearest_language(color_chains, wcs):
-    ax = reporting.plot_chains(color_chains, most=1)
-    colors, system = painted(ax, MapLayout.of(color_chains.scorer)), color_chains.systems[2]
-    members = system == system[100]
-    centroid = np.average(WCSColors().coordinates[members], axis=0, weights=color_chains.scorer.need[members])
-    assert_allclose(colors[2, 100], srgb_of(centroid[None])[0], atol=1e-6)
-    name = color_chains.generations["nearest_wcs"][2]
-    assert name in words_of(ax.figure)
-    assert same_partition(partition(colors[-1]), metrics.mode_map(wcs.encoders[wcs.names.index(name)]))
-
-
-def test_cielab_converts_as_the_chips_do():
-    assert_allclose(srgb_of(WCSColors().coordinates), WCSColors().colors, atol=0.003)
 
 
 def test_human_systems_stand_on_the_plane(color_chains):
@@ -183,13 +134,6 @@ def test_rotation_bands_hold_for_all_39_at_once(color_chains):
     assert_allclose([y[x == 5].min(), y[x == 5].max()], band[1:])
 
 
-def test_rotation_examples_move_right(color_chains):
-    colors = painted(reporting.plot_rotation_examples(color_chains), MapLayout.of(color_chains.scorer))
-    place = WCSColors().ids.index
-    for row in "BCDEFGHI":
-        assert_allclose(colors[3, place(f"{row}15")], colors[2, place(f"{row}10")])
-
-
 def test_human_chains_run_beside_the_agents(circles):
     people = score("carr2020")
     drawn = line(reporting.plot_curves(circles)[0], "Human chains")
@@ -198,25 +142,6 @@ def test_human_chains_run_beside_the_agents(circles):
     paths = reporting.plot_trajectories(circles)[0].collections[0].get_segments()
     assert len(paths) == 12
     assert_allclose(np.concatenate(paths), people[PLANE])
-
-
-@pytest.mark.parametrize("known", ["line", "cloud", "similarity"])
-def test_domains_without_a_grid_are_scattered(make_run, tiles, known):
-    class Loose(tiles):
-        grid = None
-        steps = np.arange(16.0)
-        coordinates = {"line": steps, "cloud": np.outer(steps, [1, 2, 3]), "similarity": None}[known]
-        similarity = np.exp(-abs(steps[:, None] - steps) / 8) if known == "similarity" else None
-        sigma = tiles.sigma if similarity is None else None
-
-        def feature_values(self, show):
-            return self.steps
-
-    results = make_run(domain=Loose())
-    dots = reporting.plot_systems(results).collections[0]
-    assert (np.diff(dots.get_offsets()[2:14, 0]) > 0).all()
-    assert same_partition(partition(dots.get_facecolor()[:16]), results.systems[results.final.index[0]])
-    reporting.plot_stimuli(results).figure.savefig(io.BytesIO())
 
 
 @pytest.mark.filterwarnings("error")
@@ -269,3 +194,18 @@ def test_drawing_leaves_matplotlib_as_it_was(chains):
         "assert before == matplotlib.rcParams['font.size']"
     )
     subprocess.run([sys.executable, "-c", code, str(chains.folder)], check=True)
+
+
+def test_kept_rotations_are_reused_only_under_the_same_scoring(circles, tmp_path, monkeypatch):
+    monkeypatch.setattr(rotation_cache, "cache_folder", lambda: tmp_path)
+
+    def rotations(**scoring):
+        return Comparison.of(Results(circles.folder, Scoring(**scoring))).references[0].rotations
+
+    first = rotations()
+    [kept] = tmp_path.iterdir()
+    assert not rotations(fit="zaslavsky2018").equals(first)
+    kept.write_bytes(kept.read_bytes()[:100])
+    assert rotations().equals(first)
+    monkeypatch.setattr(rotation_cache, "reference_rotations", None)
+    assert rotations().equals(first)

@@ -26,7 +26,8 @@ function showMenus(wanted, first, second) {
   byId("chain").value = first.chain.name;
   byId("beside").value = second?.source.name ?? "";
   byId("beside-chain").replaceChildren(html("option", { value: "" }, "the same"), ...options(second?.source.chains ?? []));
-  byId("beside-chain").value = second?.chain.name === wanted.besideChain ? (wanted.besideChain ?? "") : "";
+  const followsFirst = !second || (!wanted.besideChain && second.chain.name === first.chain.name);
+  byId("beside-chain").value = followsFirst ? "" : second.chain.name;
   byId("colours").checked = wanted.colours === "distinct";
 }
 

@@ -43,10 +43,14 @@ function mapAxes() {
   const downPlace = upright
     ? { transform: `translate(${em - left} ${height / 2}) rotate(-90)` }
     : { x: -left, y: -0.5 * em, "text-anchor": "start" };
+  // On a narrow map, the two ends' ticks would run together.
+  const anchors = width < 8 * em && across.ticks.length === 2 ? ["end", "start"] : [];
   const axes = svg(
     "g",
     { class: "axes", "font-size": em },
-    ...across.ticks.map(([x, text]) => svgText({ x, y: height + 1.2 * em }, text)),
+    ...across.ticks.map(([x, text], i) =>
+      svgText({ x, y: height + 1.2 * em, "text-anchor": anchors[i] ?? "middle" }, text),
+    ),
     ...down.ticks.map(([y, text]) => svgText({ x: -0.4 * em, y: y + 0.35 * em, "text-anchor": "end" }, text)),
     svgText({ x: width / 2, y: height + 2.5 * em }, across.label),
     svgText(downPlace, down.label),

@@ -24,7 +24,9 @@ function locate(agent, chainName, generation) {
   const source = sources.find((each) => each.name === agent) ?? sources[0];
   if (source.name !== agent) notes.push(`This page has no agent ${agent}.`);
   const chain = source.chains.find((each) => each.name === chainName) ?? source.chains[0];
-  if (chain.name !== chainName) notes.push(`The browser has no "${chainName}" of ${source.name}, so this is its first.`);
+  if (chain.name !== chainName && !data.people.includes(source)) {
+    notes.push(`The browser has no "${chainName}" of ${source.name}, so this is its first chain.`);
+  }
   const step = Math.max(0, chain.generations.findLastIndex((each) => each <= generation));
   const shown = chain.generations[step];
   if (shown !== null && shown !== generation) {
