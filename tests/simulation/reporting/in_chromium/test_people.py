@@ -4,6 +4,8 @@ import pytest
 
 from simulation import score
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def pages(circles, color_chains, one_figure_report):
