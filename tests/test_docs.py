@@ -172,6 +172,9 @@ def test_each_local_study_answers_a_real_trial(path):
     study = load_study(path)
     if study.chains:
         study = evolve(study, chains=evolve(study.chains, examples_per_word=1))
+    for agent in study.agents.values():
+        if getattr(agent, "model", "").startswith("HuggingFaceTB/SmolLM2"):
+            agent.model = SMALL_MODELS[0]  # all the sizes have one tokenizer and one template
     assert all(forecast.probe for forecast in plan(study, probe=True).forecasts)
 
 

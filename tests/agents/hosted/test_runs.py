@@ -41,6 +41,16 @@ def one_chain(domain, agent):
     )
 
 
+def test_a_pilot_makes_the_calls_that_it_announces_and_prices_the_study(tmp_path, capsys):
+    with FakeGemini() as server:
+        study = small_study(tmp_path, {"a": gemini_agent(server, prices=Prices(input=1, output=10))})
+        pilot = simulation.pilot(study, tmp_path / "pilot")
+        assert f"{len(server.calls)} calls in all" in capsys.readouterr().out
+        billed = run(study, tmp_path / "run").status[0].cost
+    assert pilot.table.held_out_calibrated.isna().all()
+    assert pilot.plan.forecasts[0].cost == pytest.approx(billed, rel=0.1)
+
+
 @pytest.mark.slow
 def test_a_colour_chain_stores_the_prompts_that_were_sent_and_their_answers(tmp_path):
     with FakeGemini() as server:

@@ -17,14 +17,15 @@ from simulation import Naming, Study
 from simulation.reporting.text.departures import departures
 from simulation.store.replay import Replay
 from tests.agents.local.oracle import Oracle
+from tests.fakes.vllm import FakeVllm
 from tests.learners import Line, quick, small_study
 
 WORDING = Wording(question="{stimulus} -> ", listening="{label}: {candidates} -> ", decimals=0)
 
 
 def _agent(model, window=0, cls=LogProbAgent, **settings):
-    settings = {"calibrate": True, "wording": WORDING, "temperature": 0.05, "top_p": 1} | settings
-    return cls(model, dtype="float32", memory=SlidingWindow(window), **settings)
+    usual = {"calibrate": True, "wording": WORDING, "temperature": 0.05, "top_p": 1, "dtype": "float32"}
+    return cls(model, memory=SlidingWindow(window), **usual | settings)
 
 
 def _check_against_plain_passes(results, model, wording, temperature):
@@ -64,6 +65,13 @@ def test_a_calibrated_generation_equals_a_plain_computation(tiny, tmp_path, wind
     phases = _check_against_plain_passes(results, tiny("llama"), WORDING, 0.05)
     assert ("listening" in phases) == ("interactions" in chains)
     assert any("calibrated" in sentence for sentence in departures(results))
+
+
+def test_a_served_model_is_calibrated_alike(tiny, tmp_path):
+    with FakeVllm(tiny("llama")) as server:
+        agent = _agent(tiny("llama"), 1, dtype="auto", server="vllm", base_url=server.url)
+        study = small_study({"tiny": agent}, Line(8), vocabulary_sizes=[2], replicates=1, generations=1)
+        _check_against_plain_passes(quick(study, tmp_path), tiny("llama"), WORDING, 0.05)
 
 
 def test_in_naming_the_mean_is_over_all_stimuli(tiny, tmp_path):
