@@ -98,7 +98,7 @@ class LiveRespondent(AsyncExitStack):
     async def _seat_learners(self) -> None:
         contexts = self._contexts
         # `learning` may wait for room. With one order for all generations, no two can wait for each other.
-        for seat in sorted(range(len(contexts)), key=lambda seat: contexts[seat].member.record.name):
+        for seat in sorted(range(len(contexts)), key=lambda seat: _room_of(contexts[seat].member)):
             context, member = contexts[seat], contexts[seat].member
             # An agent that answers for itself cannot tell its seats apart, so it learns once for both.
             is_seated = any(seated.learner is member.agent for seated in self._seats.values())
@@ -121,6 +121,12 @@ class LiveRespondent(AsyncExitStack):
         stimulus, seat = int(questions.stimuli[index]), questions.lesson.seat
         self._writer.put_answer(trial, seat, stimulus, questions.first_word + word, choice)
         self._advance(questions.phase.code, 1)
+
+
+def _room_of(member: Member) -> str:
+    """A name for where an agent's learners wait. Those in one room enter it in the order of their seats."""
+    weights = member.agent.exclusive
+    return member.record.name if weights is None else repr(weights)
 
 
 def _as_choice(questions: Questions, answers: Answers, index: int) -> Choice:

@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager
 class CacheBudget:
     """Admits learners in order of arrival, at most `most_learners` at once. None is ever evicted.
 
-    A generation's partner (seat 1) asks for room while its learner (seat 0) already holds some, here or in
-    another model's budget. So each seat has its own queue, and nobody waits for those in an earlier seat.
+    Where both players of a game need room here, the partner (seat 1) asks while the learner (seat 0) already
+    holds some. So each seat has its own queue, and nobody waits for those in an earlier seat.
     """
 
     def __init__(self, most_learners: int) -> None:

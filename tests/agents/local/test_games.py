@@ -101,3 +101,14 @@ def test_two_local_models_take_turns_and_play_each_other_with_no_room_to_spare(t
         own = [row for row in rows if row["answered_by"] == name]
         assert {row["phase"] for row in own} == {*GAME, "production"}
         _assert_stored_scores_are_exact(own[::7], Oracle(tiny(name)))
+
+
+@pytest.mark.timeout(60)
+def test_two_agents_with_the_same_weights_play_each_other_from_either_seat(tiny, tmp_path):
+    agents = {
+        name: agent_of(tiny("llama"), temperature=temperature, cache_gb=1e-9)
+        for name, temperature in (("cold", 0), ("warm", 1))
+    }
+    agents["relay"] = MixedAgent(["warm", "cold"], partners=["cold", "warm"])
+    results = _play(agents, tmp_path, only=["relay"], replicates=3, generations=2, interactions=2)
+    assert {row["answered_by"] for row in results.prompts()} == {"cold", "warm"}
