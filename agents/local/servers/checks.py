@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from agents.local.encoding.encoder import EncodedPrompt
+from agents.local.loading.checkpoint import Checkpoint
 from agents.local.servers.base import ScoringServer, ServedWeights, Tokens
 from domains import InputError
 
@@ -25,6 +26,16 @@ def check_weights(weights: ServedWeights, recorded_name: str | None, longest_pro
         raise InputError(
             f"A prompt can reach {longest_prompt:,} tokens, but the server's context holds "
             f"{weights.context_length:,}. Start it with a larger {option}."
+        )
+
+
+def check_same_checkpoint(weights: ServedWeights, first: Checkpoint, ours: Checkpoint) -> None:
+    """`first` is what the launch's first agent on these weights took them for."""
+    if first.revision != ours.revision:
+        raise InputError(
+            f"The server holds {weights.name}, which cannot be both {first.name} at {first.revision} and "
+            f"{ours.name} at {ours.revision}. Give each its own server, or serve them in turn and pick "
+            "each with --agent."
         )
 
 

@@ -13,7 +13,7 @@ from agents.hosted.service import ServiceSettings, open_service
 from agents.local.encoding.encoder import EncodedPrompt
 from agents.local.encoding.preparation import PreparedPrompts
 from agents.local.servers.base import ScoringServer
-from agents.local.servers.checks import check_numbers, check_vocabulary, check_weights
+from agents.local.servers.checks import check_numbers, check_same_checkpoint, check_vocabulary, check_weights
 from agents.local.servers.llama_cpp import LlamaCppServer
 from agents.local.servers.scorer import ServerScorers, SlotLease
 from agents.local.servers.vllm import VllmServer
@@ -77,6 +77,9 @@ class ServerSetup:
             server = SERVERS[address.server](service, encoder.checkpoint)
             weights = await server.find_weights()
             check_weights(weights, self.recorded_weights, self.prompts.longest)
+            key = ("served", endpoint, weights.name)
+            first = await context.share(key, lambda: nullcontext(encoder.checkpoint))
+            check_same_checkpoint(weights, first, encoder.checkpoint)
             await check_vocabulary(server, self.sample)
             free_slots = None
             if slots := weights.slots:

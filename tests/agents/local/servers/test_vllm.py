@@ -1,5 +1,6 @@
 """Whole-label scores from a stand-in for vLLM, against plain passes through the same model."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -86,6 +87,17 @@ async def test_another_model_vocabulary_or_kind_of_server_is_refused(tiny):
         server.root = "owner/other"
         with pytest.raises(InputError, match="holds nickname, not"):
             await start()
+
+
+def test_one_served_model_cannot_stand_for_two_checkpoints(tiny, tmp_path):
+    other = shutil.copytree(tiny("llama"), tmp_path / "later" / "llama")
+    (other / "trainer_state.json").write_text('{"step": 2000}')
+    with FakeVllm(tiny("llama")) as server:
+        agents = {"early": served(tiny("llama"), server), "late": served(other, server)}
+        with pytest.raises(InputError, match="cannot be both"):
+            run(small_study(tmp_path, agents, count=4, generations=1), tmp_path / "two")
+        agents["late"] = served(tiny("llama"), server, temperature=0)
+        assert run(small_study(tmp_path, agents, count=4, generations=1), tmp_path / "one").finished
 
 
 async def test_images_are_refused_and_an_absent_server_stops_the_agent(tiny):
