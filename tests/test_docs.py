@@ -99,7 +99,11 @@ def test_the_readmes_first_command_writes_the_report_that_it_names(tmp_path):
     assert os.access(ROOT / second, os.X_OK)
     shutil.copy(ROOT / first, tmp_path)
     shutil.copy(ROOT / "chain.toml", tmp_path)
-    (tmp_path / ".venv").symlink_to(sys.prefix)  # so that it finds iicll installed
+    programs = tmp_path / ".venv" / "bin"  # this environment stands in for the one that it would install
+    programs.mkdir(parents=True)
+    for name in ("iicll", "python"):
+        (programs / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+        (programs / name).chmod(0o755)
     without_data = os.environ | {"IICLL_DATA": str(tmp_path / "none")}
     subprocess.run([first], cwd=tmp_path, env=without_data, check=True)
     assert (tmp_path / re.search(r"`(\S+/report.html)`", readme)[1]).exists()
