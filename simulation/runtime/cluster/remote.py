@@ -37,7 +37,7 @@ class RemoteAgent(Agent):
             raise InputError(f"No one machine has the cpus and gpus that {type(agent).__name__} asks for.")
         self._workers = min(room, chains)
         self._places_each = math.ceil(chains / self._workers)
-        self._placed: dict[Place, Any] = {}
+        self._placed: dict[Place, tuple[Any, Lesson]] = {}
 
     @property
     def exclusive(self) -> Hashable | None:
@@ -73,11 +73,12 @@ class RemoteAgent(Agent):
     async def learning(self, lesson: Lesson) -> AsyncIterator[Learner]:
         # A generation's second learner joins its first, or both could wait for a place for ever.
         if lesson.seat and lesson.place in self._placed:
-            actor, is_first = self._placed[lesson.place], False
+            actor, first_lesson = self._placed[lesson.place]
+            lessons, is_first = [first_lesson, lesson], False
         else:
-            actor, is_first = await self._places.get(), True
-            self._placed[lesson.place] = actor
-        learner = RemoteLearner(actor, lesson, self._context)
+            actor, lessons, is_first = await self._places.get(), [lesson], True
+            self._placed[lesson.place] = actor, lesson
+        learner = RemoteLearner(actor, lessons, self._context)
         try:
             await learner.start()
             yield learner
@@ -89,10 +90,10 @@ class RemoteAgent(Agent):
 
 
 class RemoteLearner(Learner):
-    """One generation's learner, which lives on `actor`."""
+    """One generation's learner, which lives on `actor`. `lessons` are as in `Worker.answer`."""
 
-    def __init__(self, actor: Any, lesson: Lesson, context: Context) -> None:
-        self._actor, self._lesson, self._context = actor, lesson, context
+    def __init__(self, actor: Any, lessons: Sequence[Lesson], context: Context) -> None:
+        self._actor, self._lessons, self._context = actor, lessons, context
         self._batch_size = 1
 
     async def start(self) -> None:
@@ -111,7 +112,7 @@ class RemoteLearner(Learner):
 
     async def _ask(self, trials: Sequence[Trial], is_batch: bool) -> Sequence[Choice]:
         try:
-            reply = await self._actor.answer.remote(wrap((self._lesson, trials)), is_batch)
+            reply = await self._actor.answer.remote(wrap((self._lessons, trials)), is_batch)
         except RayTaskError as error:
             raise error.cause from None
         except RayError as error:

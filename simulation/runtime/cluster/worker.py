@@ -97,13 +97,18 @@ class Worker:
 
     @method(max_task_retries=RETRIES)
     async def answer(self, parcel: bytes, is_batch: bool) -> tuple[Sequence[Choice], int, dict[str, Any]]:
-        """Answer a lesson's trials. Also return the learner's batch size, and what the agent has recorded."""
+        """Answer some trials. Also return the learner's batch size, and what the agent has recorded.
+
+        With the trials come the lessons of the generation's seats on this worker, up to the one that is
+        asked. After a restart they are learned again in that order, or the two could wait for each other.
+        """
         await self.ready()
-        lesson, trials = unwrap(parcel, self._preflight.stimuli)
+        lessons, trials = unwrap(parcel, self._preflight.stimuli)
         with logging_to(None), blaming(type(self._agent)):
-            if (key := (lesson.place, lesson.seat)) not in self._learners:
-                self._learners[key] = asyncio.create_task(self._learn(lesson))
-            learner, _ = await self._learners[key]
+            for lesson in lessons:
+                if (key := (lesson.place, lesson.seat)) not in self._learners:
+                    self._learners[key] = asyncio.create_task(self._learn(lesson))
+                learner, _ = await self._learners[key]
             takes_batches = offers(learner, "choose_batch")
             if is_batch and takes_batches:
                 choices = await learner.choose_batch(trials)
