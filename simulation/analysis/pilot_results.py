@@ -130,9 +130,9 @@ class PilotResults:
             return None
         bias = np.mean([each for (phase, _), each in scores.items() if phase == COMPREHENSION], axis=0)
         # A whole-label learner's own draw is made again. For any other, the likeliest label is taken.
-        temperature, top_p = (
-            (settings["temperature"], settings["top_p"]) if "calibrate" in settings else (0, 1)
-        )
+        temperature, top_p = 0, 1
+        if settings.keys() >= {"calibrate", "temperature", "top_p"}:
+            temperature, top_p = settings["temperature"], settings["top_p"]
         words = []
         for position, stimulus in zip(held_out.positions.tolist(), held_out.stimuli.tolist(), strict=True):
             trial = lesson.trial(HELD_OUT.key, position, stimulus)

@@ -43,6 +43,9 @@ class Memoriser(Agent):
 class Biased(Agent):
     """Knows the nearest example's label, and likes the first word far more."""
 
+    def __init__(self, calibrate=False):  # a setting of its own, named like one of a whole-label learner's
+        super().__init__()
+
     async def choose(self, trial):
         gaps = [np.linalg.norm(turn.stimulus.features - trial.stimulus.features) for turn in trial.examples]
         nearest = trial.examples[np.argmin(gaps)].label
