@@ -11,7 +11,6 @@ from agents import AgentStopped, ChainStopped
 from agents.keys import hide_keys, hiding_keys_in_errors
 from domains import InputError, MissingData
 from domains.errors import listed
-from domains.stimuli import PAPER_DECIMALS
 from simulation.analysis.overview import Overview, ShownAsOverview
 from simulation.analysis.scorer import Scorer
 from simulation.cli.forecasts import Forecast, Workload, forecast_of, least_seconds, workloads_of
@@ -173,13 +172,7 @@ def _design_notes(condition: Condition, procedure: Procedure) -> Iterator[str]:
             "A chain ends after two one-word systems, although noise could bring other words back. "
             "To let it, set chains.stop_on_collapse = false."
         )
-    for member in condition.members:
-        wording, shown = member.agent.prompt_wording, member.stimuli.shown
-        if wording and wording.decimals < PAPER_DECIMALS and len(set(shown)) < len(shown):
-            yield (
-                f"{member.base}: with wording.decimals = {wording.decimals}, the {len(shown):,} stimuli are "
-                f"shown in only {len(set(shown)):,} different ways, so the model cannot tell some apart."
-            )
+    yield from filter(None, (member.lost_in_rounding for member in condition.members))
     for member in condition.members if design.interactions else ():
         if member.agent.prompt_wording:
             yield "Tokens and cost are for games in which every interaction succeeds and becomes an example."

@@ -30,6 +30,8 @@ def expand(study: Study, only: Sequence[str]) -> tuple[Procedure, list[Condition
         conditions = list(with_calibrated_twins(conditions))
     procedure.check_size(conditions)
     for member in (member for condition in conditions for member in condition.members):
+        if member.lost_in_rounding and len(set(member.stimuli.shown)) == 1:
+            raise InputError(member.lost_in_rounding)
         if study.budget.max_cost is not None and member.agent.paid and member.prices is None:
             raise InputError(f"budget.max_cost needs prices for the agent {member.name!r}.")
         if study.scoring.systems == "probabilities" and not member.agent.has_probabilities:

@@ -138,6 +138,8 @@ class Launch(ExitStack):
             if self._stand_in and agent.suits_cluster:
                 preflight.recorded = member.record.facts | record.notes
                 member.agent = self._stand_in(agent, preflight, len(assignment.open_chains))
+            if loss := member.condition.lost_in_rounding:
+                self._display.say(loss)
             if agent.caveat:
                 self._display.say(f"{record.name}: {agent.caveat}")
 

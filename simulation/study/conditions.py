@@ -10,7 +10,7 @@ import attrs
 
 from agents import Agent, Prices, SlidingWindow
 from domains import Stimuli
-from domains.stimuli import Floats, digest_of
+from domains.stimuli import PAPER_DECIMALS, Floats, digest_of, format_numbers
 from simulation.study.design import Design
 from simulation.study.values import is_built_in, to_json_value, weights_at
 
@@ -57,6 +57,21 @@ class Condition:
     @property
     def prices(self) -> Prices | None:
         return getattr(self.agent, "prices", None) if self.agent.paid else None
+
+    @property
+    def lost_in_rounding(self) -> str:
+        """A sentence on different stimuli whose numbers look alike in a prompt, or nothing if none do."""
+        wording, shown, features = self.agent.prompt_wording, self.stimuli.shown, self.stimuli.features
+        if wording is None or self.stimuli.has_pictures or (ways := len(set(shown))) == len(shown):
+            return ""
+        are_numbers = wording.decimals < PAPER_DECIMALS or shown[0] == format_numbers(features[0])
+        if not are_numbers or ways >= len(set(map(tuple, features))):
+            return ""
+        loss = "all look the same" if ways == 1 else f"are shown in only {ways:,} different ways"
+        return (
+            f"{self.base}: with wording.decimals = {wording.decimals}, the {len(shown):,} stimuli {loss}, so "
+            "the model cannot tell some apart. Keep more decimals, or raise transform.scale."
+        )
 
     @property
     def members(self) -> Sequence["Condition"]:

@@ -107,8 +107,20 @@ def _domain(table: Any, folder: Path) -> Domain:
 
 def _agents(table: dict[str, Any], where: str, folder: Path) -> Agent | Sweep:
     values = convert(table.pop("sweep", {}), dict[str, list[Any]], f"{where}.sweep", folder)
+    for key, swept in values.items():
+        _check_nothing_is_dropped(table.get(key), swept, where, key)
     make = partial(_agent, table, where, folder)
     return Sweep(make, values) if values else make()
+
+
+def _check_nothing_is_dropped(own: Any, swept: list[Any], where: str, key: str) -> None:
+    """A swept table, such as a wording, takes the place of the agent's `own`, and is not added to it."""
+    for value in swept:
+        if isinstance(own, dict) and isinstance(value, dict) and (lost := sorted(own.keys() - value.keys())):
+            raise InputError(
+                f"Each table in {where}.sweep.{key} replaces the whole of {where}.{key}, so {lost[0]!r} "
+                f"would be lost. Write each swept table in full, and remove {where}.{key}."
+            )
 
 
 def _agent(table: dict[str, Any], where: str, folder: Path, /, **swept: Any) -> Agent:

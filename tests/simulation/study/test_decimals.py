@@ -5,10 +5,10 @@ import re
 import pytest
 
 from agents import NearestNeighborAgent, Wording
-from domains import InputError, ShepardCircles, WCSColors
-from simulation import Naming, Scoring, Study, plan
+from domains import InputError, ShepardCircles, Transform, WCSColors
+from simulation import Naming, Scoring, Study, plan, run
 from simulation.reporting.text.departures import departures
-from tests.learners import Reader, quick, small_study
+from tests.learners import Line, Reader, quick, small_study
 
 OFFLINE = {"scoring": Scoring(need="uniform", references=[])}
 
@@ -57,3 +57,20 @@ def test_a_plan_notes_stimuli_that_look_alike(decimals, is_noted):
     agents = {"reader": Reader(wording=Wording(decimals=decimals))}
     notes = plan(Study(domain=WCSColors(), agents=agents, naming=Naming(), **OFFLINE)).notes
     assert any("cannot tell some apart" in note for note in notes) == is_noted
+
+
+@pytest.mark.parametrize(("decimals", "scale"), [(0, 0.01), (8, 1e-12)])
+def test_rounding_that_makes_all_stimuli_alike_is_refused_before_any_trial(tmp_path, decimals, scale):
+    reader = Reader(wording=Wording(decimals=decimals))
+    reader.transform = Transform(scale=scale)
+    with pytest.raises(InputError, match="20 stimuli all look the same"):
+        quick(_study(reader, Line()), tmp_path)
+    assert not reader.sent
+
+
+@pytest.mark.parametrize(("scale", "is_noted"), [(1e-9, True), (1e-8, False), (0, False)])
+def test_a_run_says_when_the_default_decimals_make_stimuli_alike(tmp_path, capsys, scale, is_noted):
+    reader = Reader()
+    reader.transform = Transform(scale=scale)
+    run(_study(reader, Line()), tmp_path, report=False)
+    assert ("cannot tell some apart" in capsys.readouterr().err) == is_noted

@@ -65,6 +65,10 @@ def write(tmp_path):
         (NN + 'space = "coordinates"\ntransform = { scale = 2 }\n' + OFFLINE, "does nothing with"),
         (NN + 'api_key = "secret"', "environment only"),
         (NN + 'sweep = { space = "features" }', "sweep.space must be a list"),
+        (
+            NN + "transform = { scale = 9 }\nsweep = { transform = [{ offset = 1 }, { offset = 2 }] }",
+            "replaces the whole of agents.nn.transform, so 'scale' would be lost",
+        ),
         (NN + "sweep = { spce = [1] }", "Did you mean 'space'?"),
         (NN.replace("neighbor", "neighbour"), "Did you mean 'nearest-neighbor'?"),
         ('[agents.e]\nkind = "exemplar"', "agents.e.c is required"),
