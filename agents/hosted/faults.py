@@ -43,7 +43,8 @@ async def exchange(
     except HeldBack:
         return AttemptResult(NextStep.QUEUE_AGAIN, "not-sent", "The limiter held it back", NOT_BILLED)
     except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-        return AttemptResult(NextStep.BACK_OFF, "unreachable", f"No connection: {error!r}", NOT_BILLED)
+        cause = f"No connection to {error.request.url.netloc.decode()}: {error!r}"
+        return AttemptResult(NextStep.BACK_OFF, "unreachable", cause, NOT_BILLED)
     except httpx.TimeoutException:
         return AttemptResult(NextStep.BACK_OFF, "timeout", "No whole reply within `timeout` seconds")
     except httpx.RequestError as error:

@@ -84,7 +84,7 @@ class _PacedTransport(httpx.AsyncBaseTransport):
                 return await _read_whole(await self._pool.send(request, stream=True), self._most_bytes)
         except TimeoutError:
             failure = httpx.ReadTimeout if has_left else httpx.ConnectTimeout
-            raise failure("timed out") from None
+            raise failure("timed out", request=request) from None
 
     async def _depart(self) -> None:
         try:

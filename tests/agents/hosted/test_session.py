@@ -61,7 +61,7 @@ async def test_a_server_that_was_never_there_is_given_up_early():
     with FakeGemini() as server:
         agent = gemini_agent(server)
     async with running(agent) as notebook:
-        with pytest.raises(AgentStopped, match="No connection"):
+        with pytest.raises(AgentStopped, match=f"No connection to {server.url.removeprefix('http://')}"):
             await agent.choose(trial())
     assert list(notebook.ended.values()) == [("unreachable", Usage())] * MOST_UNREACHABLE
 
