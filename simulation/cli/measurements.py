@@ -54,10 +54,11 @@ def _seconds(load: Workload, record: ConditionRecord) -> float | None:
 
 def _usage(load: Workload, record: ConditionRecord, pilot: StoredRun) -> Usage | None:
     """The pilot's bill, retries and thinking included: input scaled by prompts' lengths, output by trials."""
-    billed = next((usage for each, _, usage in pilot.spending() if each.id == record.id), None)
+    # Setup calls do not grow with the trials, and the workload already counts its own.
+    billed = pilot.bill_for_answers(record.id, with_other_calls=not load.member.agent.setup_calls)
     chains = [chain for chain in pilot.chains if chain.condition == record.id]
     answered = sum(pilot.answered[chain.id] for chain in chains)
-    if billed is None or not answered:
+    if billed == Usage() or not answered:
         return None
     by_trials = by_length = load.calls / answered
     if record.wording:

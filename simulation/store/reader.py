@@ -247,6 +247,17 @@ class StoredRun:
     def last_call_number(self) -> int:
         return self.db.execute("SELECT coalesce(max(id), 0) FROM calls").fetchone()[0]
 
+    def bill_for_answers(self, condition: int, with_other_calls: bool) -> Usage:
+        """A condition's usage, less the calls that a stop cut off, which are stored at their worst case.
+
+        The other calls are those that belong to no chain, such as the checks with which a launch begins.
+        """
+        query = (
+            "SELECT total(input), total(output), total(thinking), total(cached) FROM calls "
+            "WHERE condition = ? AND outcome NOT IN ('open', 'interrupted') AND (? OR chain IS NOT NULL)"
+        )
+        return Usage(*map(int, self.db.execute(query, [condition, with_other_calls]).fetchone()))
+
     def spending(self) -> Iterator[tuple[ConditionRecord, dict[str, int], Usage]]:
         """Each paid condition, with its count of calls by outcome and its total usage."""
         outcomes: defaultdict[int, dict[str, int]] = defaultdict(dict)

@@ -3,11 +3,14 @@
 import io
 import json
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
+from contextlib import closing
 
 import pytest
+from attrs import evolve
 from pandas.testing import assert_frame_equal
 from PIL import Image
 
@@ -20,12 +23,13 @@ from tests.agents.hosted.rig import (
     SMALL_STUDY_TRIALS,
     command,
     gemini_agent,
+    openai_agent,
     run,
     small_study,
     write_study,
     write_table,
 )
-from tests.fakes import KEY, FakeGemini, Response, mixed, scripted
+from tests.fakes import KEY, FakeGemini, FakeOpenAI, Response, mixed, scripted
 from tests.fakes.gemini import PER_DAY, error, quota_error
 
 
@@ -49,6 +53,20 @@ def test_a_pilot_makes_the_calls_that_it_announces_and_prices_the_study(tmp_path
         billed = run(study, tmp_path / "run").status[0].cost
     assert pilot.table.held_out_calibrated.isna().all()
     assert pilot.plan.forecasts[0].cost == pytest.approx(billed, rel=0.1)
+
+
+def test_a_stopped_pilots_checks_and_lost_calls_do_not_inflate_the_forecast(tmp_path):
+    with FakeOpenAI() as server:
+        study = small_study(tmp_path, {"a": openai_agent(server, prices=Prices(input=1, output=10))})
+        stopped = simulation.pilot(evolve(study, budget=Budget(max_calls=5)), tmp_path / "pilot")
+        billed = run(study, tmp_path / "run").status[0].cost
+    assert not stopped.finished
+    assert stopped.plan.forecasts[0].cost == pytest.approx(billed, rel=0.2)
+    with closing(sqlite3.connect(tmp_path / "pilot" / "run.sqlite")) as db, db:  # as a kill leaves a call
+        db.execute("UPDATE calls SET chain = 1, outcome = 'open', input = 9000, output = 8192 WHERE id = 1")
+    assert (
+        simulation.plan(study, pilot=tmp_path / "pilot").forecasts[0].cost == stopped.plan.forecasts[0].cost
+    )
 
 
 @pytest.mark.slow
