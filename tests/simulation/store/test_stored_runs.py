@@ -18,8 +18,8 @@ from simulation.reporting import write_report
 from tests.fakes import KEY, FakeGemini, FakeOpenAI
 
 STORED = Path(__file__).parents[2] / "stored"
-EXTENDED = ["format-1-hosted", "format-1-images", "format-1-naming", "format-1-plugins", "format-1-local"]
-FIXTURES = ["format-1", *EXTENDED]
+QUICK = ["format-1-hosted", "format-1-images", "format-1-naming", "format-1-plugins", "format-2-game"]
+FIXTURES = ["format-1", "format-1-local", *QUICK]
 CHAIN = ["agent", "vocabulary_size", "replicate"]
 TRIAL = [*CHAIN, "generation", "phase", "position"]
 
@@ -73,7 +73,7 @@ def test_a_stored_run_gives_the_same_trials_prompts_and_scores(name, tmp_path):
 
     results.write_tables()
     found, expected = (pd.read_csv(folder / "generations.csv") for folder in (results.folder, STORED / name))
-    if "carried" in found:
+    if "carried" not in expected:
         found = found[~found["carried"]].reset_index(drop=True)
     # Beta, and with it the nearest optimal system, moves along a flat part of the bound at no cost.
     steady = expected.columns.difference(["beta", "ib_alignment", "gnid"])
@@ -105,7 +105,7 @@ def test_a_stored_run_gets_a_report(name, tmp_path):
     assert (folder / "run.sqlite").read_bytes() == (STORED / name / "run.sqlite").read_bytes()
 
 
-@pytest.mark.parametrize("name", [*EXTENDED[:-1], pytest.param("format-1-local", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", [*QUICK, pytest.param("format-1-local", marks=pytest.mark.slow)])
 def test_a_stored_run_extends_to_the_same_answers(name, tmp_path, monkeypatch):
     monkeypatch.setenv("STORED_RUN_KEY", KEY)
     folder = copy_of(name, tmp_path)
