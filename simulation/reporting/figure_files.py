@@ -1,11 +1,9 @@
 """A figure's files, and the copies of it that the page holds."""
 
 import base64
-import gc
 import io
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -51,19 +49,6 @@ def _data_url(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """A figure makes so many objects that collecting them on the way takes a tenth of a report's time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_garbage_collection()
 def save(planned: PlannedFigure, folder: Path) -> SavedFigure:
     """Draw the figure once, and write it as PNG and as PDF."""
     png, pdf = folder / f"{planned.name}.png", folder / f"{planned.name}.pdf"

@@ -9,7 +9,6 @@ from attrs import frozen
 from domains import Reference
 from simulation.analysis import human_tables, summaries
 from simulation.analysis.scorer import Scorer
-from simulation.reporting.rotation_cache import cached_rotations
 
 
 @frozen(eq=False, slots=False)
@@ -51,4 +50,4 @@ class ScoredReference:
     @cached_property
     def rotations(self) -> pd.DataFrame:
         """The rotation analysis of the final systems."""
-        return cached_rotations(self.reference, self.scorer)
+        return human_tables.reference_rotations(self.reference, self.scorer).select_dtypes("number")

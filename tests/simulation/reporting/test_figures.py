@@ -14,8 +14,7 @@ from numpy.testing import assert_allclose
 import metrics
 from agents import NearestNeighborAgent
 from domains import InputError
-from simulation import Chains, Results, Scoring, reporting, score, score_rotations
-from simulation.reporting import rotation_cache
+from simulation import Chains, reporting, score, score_rotations
 from simulation.reporting.comparison import Comparison
 from simulation.reporting.figures.style import SeriesStyle
 
@@ -194,18 +193,3 @@ def test_drawing_leaves_matplotlib_as_it_was(chains):
         "assert before == matplotlib.rcParams['font.size']"
     )
     subprocess.run([sys.executable, "-c", code, str(chains.folder)], check=True)
-
-
-def test_kept_rotations_are_reused_only_under_the_same_scoring(circles, tmp_path, monkeypatch):
-    monkeypatch.setattr(rotation_cache, "cache_folder", lambda: tmp_path)
-
-    def rotations(**scoring):
-        return Comparison.of(Results(circles.folder, Scoring(**scoring))).references[0].rotations
-
-    first = rotations()
-    [kept] = tmp_path.iterdir()
-    assert not rotations(fit="zaslavsky2018").equals(first)
-    kept.write_bytes(kept.read_bytes()[:100])
-    assert rotations().equals(first)
-    monkeypatch.setattr(rotation_cache, "reference_rotations", None)
-    assert rotations().equals(first)
