@@ -15,7 +15,7 @@ from metrics.information import accuracy, complexity
 from metrics.meanings import gaussian_meanings, similarity_meanings
 from metrics.nearest import least_gnid
 from metrics.solver.bound import COLOR_BETAS, Bound, solve_bound
-from metrics.solver.cache import cache_folder, cached_bound
+from metrics.solver.cache import cached_bound
 from metrics.solver.equations import LARGE_DOMAIN
 from metrics.summaries import Interval, adjusted_difference, mean_interval, paired_difference
 from metrics.systems import mode_map, rotate
@@ -32,7 +32,6 @@ __all__ = [
     "accuracy",
     "adjusted_difference",
     "alignments",
-    "cache_folder",
     "cached_bound",
     "complexity",
     "convexity",
