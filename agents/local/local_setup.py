@@ -1,6 +1,7 @@
 """What is settled about a model that runs on this machine, before its weights are loaded."""
 
 from collections.abc import AsyncIterator, Hashable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -40,7 +41,10 @@ class LocalSetup:
         if device == "cpu" and dtype != "float16" and not preflight.planning:
             config = checkpoint.text_config
             head_width = getattr(config, "hidden_size", 0) // (getattr(config, "num_attention_heads", 0) or 1)
-            kernels = choose_kernels(dtype, head_width, preflight.recorded)
+            # A thread that has run torch keeps a team of OpenMP threads until it ends. With a second team
+            # alive, the model's would sleep between operations, and a trial would take a fifth longer.
+            with ThreadPoolExecutor(1) as passing:
+                kernels = passing.submit(choose_kernels, dtype, head_width, preflight.recorded).result()
         return cls(prompts, dtype, device, kernels, preflight.history)
 
     @property

@@ -1,5 +1,6 @@
 """The choice of a CPU's kernels."""
 
+import threading
 import time
 
 import pytest
@@ -79,3 +80,16 @@ async def test_torchs_private_calls_may_be_missing(tiny, monkeypatch, tmp_path, 
         "torch layers, products attention",
     )
     assert_exact(found, Oracle(agent.model), trials)
+
+
+async def test_the_thread_that_tries_the_kernels_ends_before_the_model_runs(tiny, monkeypatch):
+    """While it lives, so does its team of OpenMP threads, which slows the model's own."""
+    threads, is_usable = set(), tuning._is_usable
+
+    def noting(*arguments):
+        threads.add(threading.current_thread())
+        return is_usable(*arguments)
+
+    monkeypatch.setattr(tuning, "_is_usable", noting)
+    async with running(agent_of(tiny("llama")), lesson_of()):
+        assert [thread.is_alive() for thread in threads] == [False]
