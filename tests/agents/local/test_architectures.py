@@ -28,6 +28,8 @@ from tests.agents.local.harness import (
 )
 from tests.agents.local.oracle import Oracle
 
+pytestmark = pytest.mark.slow
+
 CACHED = ["qwen3.5", "gpt-oss", "gemma2", "llama4", "lfm2", "nemotron"]
 SIX = ("Narp", "Tovo", "Feglu", "Mib", "Blim", "Zarn")
 

@@ -20,6 +20,8 @@ from tests.agents.local.oracle import Oracle
 from tests.fakes.vllm import FakeVllm
 from tests.learners import Line, quick, small_study
 
+pytestmark = pytest.mark.slow
+
 WORDING = Wording(question="{stimulus} -> ", listening="{label}: {candidates} -> ", decimals=0)
 
 
@@ -91,7 +93,6 @@ def test_calibration_cannot_be_switched_on_in_the_middle_of_a_run(tiny, tmp_path
         quick(study(True), tmp_path)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("window", [0, 2])
 def test_a_pilots_calibrated_figure_is_that_of_a_calibrated_agent(tiny, tmp_path, window):
     agents = {"plain": _agent(tiny("llama"), window, calibrate=False), "set": _agent(tiny("llama"), window)}
@@ -118,7 +119,6 @@ def run_mortal(model, folder):
     return quick(small_study(agents, Line(12), stop_on_collapse=False, **chains), folder)
 
 
-@pytest.mark.slow
 def test_a_run_killed_in_mid_generation_resumes_to_the_same_answers(tiny, tmp_path):
     script = f"import sys, {__name__} as test; test.run_mortal(*sys.argv[1:])"
     command = [sys.executable, "-c", script, tiny("llama"), tmp_path / "killed"]

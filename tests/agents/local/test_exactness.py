@@ -32,6 +32,8 @@ from tests.agents.local.harness import (
 )
 from tests.agents.local.oracle import Oracle
 
+pytestmark = pytest.mark.slow
+
 TEXT = ["llama", "llama-base", "qwen", "thinking", "gemma", "olmo-instruct", "gpt2"]
 VISION = ["gemma-vision", "qwen-vision"]
 CASES = [(name, COLORS) for name in TEXT + VISION] + [(name, SQUARES) for name in VISION]
@@ -152,7 +154,6 @@ async def test_each_image_is_preprocessed_and_encoded_once(tiny, monkeypatch):
 
 
 @pytest.mark.parametrize(("model", "end"), [(SMOL, "<|im_end|>"), (GPT2, None)])
-@pytest.mark.slow
 async def test_real_text_models_match_the_oracle(model, end):
     agent, oracle = agent_of(model, memory=SlidingWindow(1), wording=SHORT), Oracle(model, end)
     async with running(agent, lesson_of()) as context:
@@ -164,7 +165,6 @@ async def test_real_text_models_match_the_oracle(model, end):
     assert context.recorded["scoring_path"] == "fast"
 
 
-@pytest.mark.slow
 async def test_smolvlm_matches_the_oracle_on_images():
     agent, lesson = agent_of(SMOL_VLM, wording=SHORT), lesson_of(("Mib", "Mibo"), 1, SQUARES)
     (trial,) = production(agent, lesson, 1)
@@ -174,7 +174,6 @@ async def test_smolvlm_matches_the_oracle_on_images():
     assert_exact(found, Oracle(SMOL_VLM, "<end_of_utterance>", space=" "), [trial], wording=SHORT)
 
 
-@pytest.mark.slow
 async def test_bfloat16_is_about_as_close_to_float32_as_the_stock_pass():
     agent = agent_of(SMOL, dtype="bfloat16", memory=SlidingWindow(1, 2), wording=SHORT)
     lesson = lesson_of(("Narp", "Tovo", "Feglu", "Blim"), 2)

@@ -27,6 +27,8 @@ from tests.agents.local.harness import (
 )
 from tests.agents.local.oracle import Oracle
 
+pytestmark = pytest.mark.slow
+
 SHORT = Wording(example="{stimulus} is {label}", question="{stimulus} is ")
 GAME = Growth(interactions=6, shows_failures=True, lettered_candidates=3)
 

@@ -10,6 +10,8 @@ from agents import AgentStopped, LogProbAgent, SlidingWindow
 from domains import InputError, ShepardCircles, WCSColors
 from simulation import Chains, Naming, Scoring, Study
 
+pytestmark = pytest.mark.slow
+
 
 def _study(model):
     agent = LogProbAgent(model, dtype="bfloat16", temperature=30, top_p=1, memory=SlidingWindow(2, 3))

@@ -26,6 +26,8 @@ from tests.agents.local.harness import (
     table,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 @pytest.mark.parametrize(

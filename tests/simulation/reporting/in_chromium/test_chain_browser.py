@@ -1,5 +1,9 @@
 """The chain browser's behaviour."""
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 
 def title(page, side="first"):
     return page.inner_text(f"#{side} .title")

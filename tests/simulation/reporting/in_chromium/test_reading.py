@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 A4_PIXELS = round((210 - 2 * 14) / 25.4 * 96)  # between the margins
 
 
