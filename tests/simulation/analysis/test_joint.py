@@ -12,6 +12,7 @@ from simulation.analysis.results import TABLES
 from tests.learners import Wanderer, quick, small_study
 
 
+@pytest.mark.slow
 def test_two_runs_give_the_tables_of_one_run_of_both_agents(tmp_path, cli):
     agents = {"nn": NearestNeighborAgent(), "walk": Wanderer()}
     for name, agent in agents.items():

@@ -119,6 +119,7 @@ def test_scoring_is_compared_by_content(chains, make_run, tiles, tmp_path):
         Comparison.of([chains, make_run(domain=Stretched())])
 
 
+@pytest.mark.slow
 def test_an_unfinished_run_says_so_and_why(make_run, reader):
     results = make_run({"early": reader(stop_at=1), "late": reader(stop_at=2), "nn": NearestNeighborAgent()})
     page = text_of(write_report([results]))
