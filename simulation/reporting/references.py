@@ -50,4 +50,4 @@ class ScoredReference:
     @cached_property
     def rotations(self) -> pd.DataFrame:
         """The rotation analysis of the final systems."""
-        return human_tables.reference_rotations(self.reference, self.scorer).select_dtypes("number")
+        return human_tables.reference_rotations(self.reference, self.scorer)
