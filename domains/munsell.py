@@ -29,7 +29,8 @@ WHITE = np.array([98.074, 100, 118.232])
 
 def chips() -> Iterator[tuple[str, float, float, float]]:
     """Yield each chip's grid code and x, y, Y, in grid order."""
-    from colour.notation.datasets.munsell import MUNSELL_COLOURS_ALL
+    with np.printoptions():  # importing `colour` changes how NumPy prints numbers
+        from colour.notation.datasets.munsell import MUNSELL_COLOURS_ALL
 
     renotation = {notation: xyy[:2] for notation, xyy in MUNSELL_COLOURS_ALL}
     for row, value in VALUES.items():

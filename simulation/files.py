@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from domains import InputError
 from domains.errors import listed
-from domains.sheets import guard
+from domains.sheets import all_digits, guard
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -141,6 +141,7 @@ def replacing(path: Path, folder: Path | None = None, *, named_by_user: bool = F
 def write_csv(path: Path, parts: Iterable["pd.DataFrame"], *, named_by_user: bool = False) -> None:
     """Write tables one under another, with no cell that a spreadsheet would run as a formula."""
     with (
+        all_digits(),
         replacing(path, named_by_user=named_by_user) as partial,
         partial.open("w", encoding="utf-8", newline="") as file,
     ):

@@ -13,7 +13,7 @@ from attrs import frozen
 
 from domains.errors import InputError, listed, unknown
 from domains.sheets.sheet import MAYBE_THOUSANDS, Column, Sheet
-from domains.sheets.text import cell_text, fold, read_bytes
+from domains.sheets.text import all_digits, cell_text, fold, read_bytes
 
 SEPARATORS = "\t;,|"
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -136,7 +136,8 @@ def _candidates(source: Source, worksheet: str | None) -> list[_Candidate]:
         if decoded.original_encoding and not decoded.original_encoding.startswith("utf"):
             assumed = decoded.original_encoding
     elif hasattr(source, "to_csv"):
-        text, separators = source.to_csv(index=any(source.index.names)), ","
+        with all_digits():
+            text, separators = source.to_csv(index=any(source.index.names)), ","
     else:
         raise InputError(f"A table is a path or a pandas DataFrame, not a {type(source).__name__}.")
     lines = io.StringIO(text, newline=None).readlines()

@@ -3,7 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
+
+import numpy as np
 
 from domains.errors import InputError
 
@@ -42,6 +45,14 @@ def refuse_uncertain_letters(owner: object, texts: Iterable[str], assumed_encodi
             f"{owner} is not Unicode text, so its letters are not certain enough to show to a model: as "
             f'{assumed_encoding}, it has {uncertain[0]!r}. Save it as "CSV UTF-8" or as a workbook.'
         )
+
+
+def all_digits() -> AbstractContextManager[object]:
+    """Within this block, NumPy and pandas write a number with all its digits.
+
+    Otherwise they write only 12 once a program has imported `colour`, which puts NumPy into an older mode.
+    """
+    return np.printoptions(legacy=False)
 
 
 def guard(text: str) -> str:

@@ -77,6 +77,8 @@ def _state_of(value: Any, depth: int) -> Any:
     """What any object holds: its weights or its attributes, down to `depth` objects within it."""
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return value.shape, hashlib.sha256(np.asarray(value).tobytes()).hexdigest()
+    if isinstance(value, np.number):  # NumPy's own text for it depends on the print options
+        return str(value.item())
     if (
         value is None
         or isinstance(value, str | bytes | Number | Enum | Path)

@@ -15,7 +15,9 @@ from tests.learners import Line
 
 @pytest.mark.filterwarnings("ignore:Conversion from CIE-LAB")
 def test_the_shipped_chips_are_what_the_script_computes():
+    options = np.get_printoptions()
     assert munsell.table() == CHIPS.read_text()
+    assert np.get_printoptions() == options
 
 
 def test_the_chips_match_the_surveys_own_table(colors, reference_folder):

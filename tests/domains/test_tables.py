@@ -147,3 +147,10 @@ def test_a_last_row_of_totals_is_not_taken_for_a_stimulus(write):
         with pytest.raises(InputError, match=r"line 5: the row .* seems to sum up the others"):
             ids(row)
     assert list(ids("total,7,8,9\n")) == ["a", "b", "c", "total"]
+
+
+def test_a_dataframe_keeps_all_its_digits_whatever_numpy_is_set_to_print():
+    table = pd.DataFrame({"name": ["a", "b"], "x": [1 / 3, 2 / 3]})
+    with np.printoptions(legacy="1.13"):  # as after `import colour`
+        domain = TableDomain(table, id="name", features=["x"], sigma=1)
+    assert domain.geometry.coordinates.tolist() == [[1 / 3], [2 / 3]]

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -232,3 +233,9 @@ def test_a_failed_write_keeps_the_earlier_file_and_it_is_still_ours(tmp_path):
             (partial / "impossible").write_text("lost")
         assert path.read_text() == text
     assert hidden(tmp_path) == []
+
+
+def test_a_table_keeps_all_its_digits_whatever_numpy_is_set_to_print(tmp_path):
+    with np.printoptions(legacy="1.13"):  # as after `import colour`
+        write_csv(tmp_path / "table.csv", [pd.DataFrame({"loss": [1 / 3]})])
+    assert (tmp_path / "table.csv").read_text() == "loss\n0.3333333333333333\n"
