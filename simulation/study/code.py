@@ -14,6 +14,7 @@ from agents import Learner
 from domains.stimuli import digest_of
 from simulation.study.code_in_files import add_source, is_users
 from simulation.study.code_in_memory import add_closure, add_compiled, functions_of, match_their_files
+from simulation.study.loaded_data import add_loaded_data
 from simulation.study.values import is_built_in
 
 
@@ -34,7 +35,8 @@ def _add_definition(definition: type | FunctionType, pieces: set[str]) -> None:
     module = sys.modules.get(definition.__module__)
     lines = [function.__code__.co_firstlineno for function in functions]
     has_source = module is not None and add_source(definition.__name__, lines, module, pieces)
-    if has_source and match_their_files(functions):
+    if module and has_source and match_their_files(functions):
+        add_loaded_data(module, pieces)
         for function in functions:
             add_closure(function, pieces, set())
     else:

@@ -39,11 +39,11 @@ def add_source(name: str, lines: Sequence[int], module: ModuleType, pieces: set[
 
     Where the name is defined several times, `lines` that lie within the definition tell which is meant.
     """
-    tree = _tree_of(getattr(module, "__file__", None))
+    tree = tree_of(getattr(module, "__file__", None))
     found = [node for node in ast.walk(tree) if isinstance(node, _DEFINITIONS) and node.name == name]
     meant = [node for node in found if any(node.lineno <= line <= (node.end_lineno or 0) for line in lines)]
     waiting: list[tuple[ast.AST, Sequence[ast.expr]]] = [(node, ()) for node in meant or found]
-    statements = [(_names_set_by(statement), statement, heads) for statement, heads in _top_level(tree)]
+    statements = [(names_set_by(statement), statement, heads) for statement, heads in top_level(tree)]
     # Such as `Learner.noise = 0.5` below the class.
     waiting += [
         (s, heads) for names, s, heads in statements if name in names and not isinstance(s, _DEFINITIONS)
@@ -59,7 +59,7 @@ def add_source(name: str, lines: Sequence[int], module: ModuleType, pieces: set[
         _add_imported_files(node, module.__package__, pieces)
         if _is_constant(node):
             # A script may have set it since, or the file may have been edited after it was imported.
-            values = {name: vars(module).get(name) for name in _names_set_by(node) - counters}
+            values = {name: vars(module).get(name) for name in names_set_by(node) - counters}
             pieces.update(f"{n} is {v!r}" for n, v in values.items() if isinstance(v, str | int | float))
         if isinstance(node, ast.Import | ast.ImportFrom):
             pieces.add(ast.unparse(node))
@@ -79,13 +79,13 @@ def add_file(module_name: str, pieces: set[str]) -> None:
             return
         spec = find_spec(module_name)
         if spec and is_users_file(spec.name, spec.origin):
-            tree = _tree_of(spec.origin)
+            tree = tree_of(spec.origin)
             if (text := ast.unparse(tree)) not in pieces:
                 pieces.add(text)
                 _add_imported_files(tree, spec.parent, pieces)
 
 
-def _tree_of(path: str | None) -> ast.Module:
+def tree_of(path: str | None) -> ast.Module:
     with suppress(OSError, SyntaxError, ValueError):
         return _parse(Path(path or "").read_bytes())
     return ast.Module([], [])
@@ -101,7 +101,7 @@ def _parse(source: bytes) -> ast.Module:
     return tree
 
 
-def _top_level(node: ast.AST, heads: Sequence[ast.expr] = ()) -> Iterator[tuple[ast.AST, Sequence[ast.expr]]]:
+def top_level(node: ast.AST, heads: Sequence[ast.expr] = ()) -> Iterator[tuple[ast.AST, Sequence[ast.expr]]]:
     """Each statement that runs on import, with what the `if`, `for` and `with` lines above it depend on."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.Import):
@@ -110,13 +110,13 @@ def _top_level(node: ast.AST, heads: Sequence[ast.expr] = ()) -> Iterator[tuple[
             yield from ((ast.ImportFrom(child.module, [alias], child.level), heads) for alias in child.names)
         elif isinstance(child, ast.For):
             yield child, heads
-            yield from _top_level(child, [*heads, child.iter])
+            yield from top_level(child, [*heads, child.iter])
         elif isinstance(child, ast.If | ast.While):
-            yield from _top_level(child, [*heads, child.test])
+            yield from top_level(child, [*heads, child.test])
         elif isinstance(child, ast.With):
-            yield from _top_level(child, [*heads, *(item.context_expr for item in child.items)])
+            yield from top_level(child, [*heads, *(item.context_expr for item in child.items)])
         elif isinstance(child, ast.Try | ast.ExceptHandler):
-            yield from _top_level(child, heads)
+            yield from top_level(child, heads)
         elif isinstance(child, ast.stmt):
             yield child, heads
 
@@ -128,7 +128,7 @@ def _is_constant(node: ast.AST) -> bool:
     return isinstance(node, ast.For)
 
 
-def _names_set_by(statement: ast.AST) -> set[str]:
+def names_set_by(statement: ast.AST) -> set[str]:
     """`x = 1`, `x["a"] = 1`, `x.a = 1` and `x.append(1)` all set `x`."""
     if isinstance(statement, _DEFINITIONS):
         return {statement.name}

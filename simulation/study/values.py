@@ -69,8 +69,12 @@ def to_json_value(value: Any, read_files: bool = True) -> Any:
     if hasattr(value, "__qualname__"):
         return f"{getattr(value, '__module__', None)}:{value.__qualname__}"
     if read_files:
-        return {"object": convert(type(value)), "contents": digest_of([_state_of(value, OBJECT_DEPTH)])}
+        return {"object": convert(type(value)), "contents": digest_of_state(value)}
     return convert(type(value))
+
+
+def digest_of_state(value: Any) -> str:
+    return digest_of([_state_of(value, OBJECT_DEPTH)])
 
 
 def _state_of(value: Any, depth: int) -> Any:
@@ -98,6 +102,8 @@ def _state_of(value: Any, depth: int) -> Any:
         return sorted(str(_state_of(item, depth - 1)) for item in value)
     if hasattr(value, "requires_grad"):  # a tensor
         return _state_of(value.detach().cpu().float().numpy(), depth)
+    if hasattr(value, "to_csv"):  # a pandas table, whose repr leaves out rows
+        return str(value.to_dict())
     if hasattr(value, "state_dict"):
         return _state_of(value.state_dict(), depth)
     names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]

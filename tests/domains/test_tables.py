@@ -152,5 +152,5 @@ def test_a_last_row_of_totals_is_not_taken_for_a_stimulus(write):
 def test_a_dataframe_keeps_all_its_digits_whatever_numpy_is_set_to_print():
     table = pd.DataFrame({"name": ["a", "b"], "x": [1 / 3, 2 / 3]})
     with np.printoptions(legacy="1.13"):  # as after `import colour`
-        domain = TableDomain(table, id="name", features=["x"], sigma=1)
-    assert domain.geometry.coordinates.tolist() == [[1 / 3], [2 / 3]]
+        sheet = read_sheet(table, ["name", "x"])
+    assert sheet.numbers(["x"]).tolist() == [[1 / 3], [2 / 3]]

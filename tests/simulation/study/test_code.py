@@ -115,6 +115,31 @@ def test_an_edit_that_cannot_affect_answers_resumes(edit, study, tmp_path, chang
     assert quick(study(2), tmp_path / "out").finished
 
 
+LOADERS = {
+    "JSON": "import json\nDATA = json.loads(FILE.read_text())",
+    "a with block": "with FILE.open() as file:\n    DATA = [int(file.read())]",
+    "NumPy": "import numpy\nDATA = numpy.loadtxt(FILE)",
+    "pandas": "import pandas\nDATA = pandas.read_csv(FILE, header=None)",
+}
+
+
+@pytest.mark.parametrize("loader", LOADERS)
+@pytest.mark.parametrize("place", ["SHIFT = 1", "MORE = 0"])
+def test_a_changed_file_that_is_read_on_import_is_refused(edit, study, tmp_path, loader, place):
+    def launch(number):
+        (tmp_path / "data.txt").write_text(str(number))
+        for name in ("mine", "sibling", "cousin"):  # as in a new process
+            sys.modules.pop(name, None)
+        return quick(study(), tmp_path / "out")
+
+    opening = "from pathlib import Path\nFILE = Path(__file__).with_name('data.txt')"
+    edit(place, f"{opening}\n{LOADERS[loader]}\n{place} + len(str(DATA))")
+    launch(3)
+    assert launch(3).finished
+    with pytest.raises(InputError, match=REFUSAL):
+        launch(4)
+
+
 def test_an_accepted_change_is_recorded_and_takes_effect(edit, study, tmp_path):
     before = quick(study(), tmp_path / "out")
     edit("trial.labels[rounded(total / 2) % len(trial.labels)]", "trial.labels[0]")
