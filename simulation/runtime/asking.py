@@ -98,7 +98,12 @@ class SeatedLearner:
         if context.state.is_stopping:
             raise Halted
         try:
-            for trial, choice in zip(trials, await self._choices(trials, is_batch), strict=True):
+            if self.is_paid:
+                with context.asking(trials):
+                    choices = await self._choices(trials, is_batch)
+            else:
+                choices = await self._choices(trials, is_batch)
+            for trial, choice in zip(trials, choices, strict=True):
                 index = trial.position - questions.first
                 if answers.words[index] == UNANSWERED:
                     word = checked_word(choice, trial, self._culprit)

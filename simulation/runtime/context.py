@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Hashable, Mapping
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -20,6 +20,7 @@ from simulation.study.blame import entering
 from simulation.study.values import to_json_value
 
 T = TypeVar("T")
+TrialKey = tuple[int | None, ...]  # the chain's id, the generation, the phase's code and the position
 
 
 class Resources(AsyncExitStack):
@@ -49,6 +50,24 @@ class RunContext:
     resources: Resources
     chain_ids: Mapping[tuple[int, int], int] = Factory(dict)
     open_calls: dict[int, CallRecord] = Factory(dict)
+    # The paid trials that are being asked, and whether a call has brought each its answer.
+    _is_answered: dict[TrialKey, bool] = Factory(dict)
+
+    @property
+    def is_owed_answers(self) -> bool:
+        """Whether to cancel its trials now would lose something that is paid for."""
+        return bool(self.open_calls) or any(self._is_answered.values())
+
+    @contextmanager
+    def asking(self, trials: Sequence[Trial]) -> Iterator[None]:
+        """Mark a paid agent's `trials` as under way, since it may await more after it has ended a call."""
+        keys = [self._key_of(trial) for trial in trials]
+        self._is_answered |= dict.fromkeys(keys, False)
+        try:
+            yield
+        finally:
+            for key in keys:
+                del self._is_answered[key]
 
     async def share(self, key: Hashable, open: Callable[[], AbstractAsyncContextManager[T]]) -> T:
         return await self.resources.share(key, partial(entering, type(self.member.condition.agent), open))
@@ -74,9 +93,8 @@ class RunContext:
             usage=expected,
         )
         if trial:
-            chain = self.chain_ids.get((trial.place.vocabulary_size, trial.place.replicate))
-            generation, phase = trial.place.generation, code_of(trial.phase)
-            call = evolve(call, chain=chain, generation=generation, phase=phase, position=trial.position)
+            chain, generation, phase, position = self._key_of(trial)
+            call = evolve(call, chain=chain, generation=generation, phase=phase, position=position)
         self.open_calls[call.id] = call
         self.writer.put("calls", call.row)
         try:
@@ -93,6 +111,13 @@ class RunContext:
         closed = evolve(booked, outcome=outcome, is_estimated=usage is None, usage=usage or booked.usage)
         self.writer.put("calls", closed.row)
         self.ledger.settle(call, self._cost(closed.usage), was_sent=outcome != NOT_SENT)
+        key = (booked.chain, booked.generation, booked.phase, booked.position)
+        if outcome == "ok" and key in self._is_answered:
+            self._is_answered[key] = True
+
+    def _key_of(self, trial: Trial) -> TrialKey:
+        chain = self.chain_ids.get((trial.place.vocabulary_size, trial.place.replicate))
+        return chain, trial.place.generation, code_of(trial.phase), trial.position
 
     def _cost(self, usage: Usage) -> float:
         prices = self.member.record.prices

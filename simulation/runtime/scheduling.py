@@ -126,7 +126,7 @@ class Scheduler:
         task = asyncio.create_task(self._run_condition(runner))
         while not task.done():
             await asyncio.wait([task], timeout=POLL_SECONDS)
-            is_owed_answers = any(context.open_calls for context in contexts.values())
+            is_owed_answers = any(context.is_owed_answers for context in contexts.values())
             if state.is_stopping and (self.state.is_abandoned or not is_owed_answers):
                 task.cancel()
                 await asyncio.wait([task])

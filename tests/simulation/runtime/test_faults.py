@@ -1,18 +1,20 @@
 """Signals, full disks and damaged files, met by the real command line."""
 
+import asyncio
 import os
 import random
 import resource
 import signal
 import sqlite3
+import threading
 import time
 from contextlib import closing
 
 import pytest
 
 from domains import InputError
-from simulation import Results
-from tests.learners import Wanderer, quick, small_study
+from simulation import Results, run_async
+from tests.learners import Paid, Wanderer, quick, small_study
 from tests.watching import LONG, agent, answers, wait_until
 
 
@@ -130,3 +132,22 @@ def test_a_store_that_cannot_be_read_is_named_and_left_alone(tmp_path, harm, mes
         with pytest.raises(InputError, match=message):
             use()
     assert (tmp_path / "run.sqlite").read_bytes() == before
+
+
+async def test_a_stop_waits_for_an_answer_whose_call_has_ended(tmp_path):
+    class Tidy(Paid):
+        async def choose(self, trial):
+            choice = await super().choose(trial)
+            has_paid.set()
+            await asyncio.sleep(1)  # as when it closes a connection
+            return choice
+
+    has_paid = threading.Event()
+    study = small_study({"tidy": Tidy()})
+    task = asyncio.create_task(run_async(study, tmp_path / "out", progress=False, report=False))
+    assert await asyncio.to_thread(has_paid.wait, 60)
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    status = Results(tmp_path / "out").status[0]
+    assert status.answered == status.outcomes["ok"] > 0
