@@ -99,6 +99,8 @@ def run(
         for sentence in results.status.early_ends:
             terminal.say(sentence)
     terminal.say(f"{'Tables and report.html' if report else 'Tables'} are in {results.folder}")
+    if not report and (results.folder / "report.html").exists():
+        terminal.say("The report and figures there are from before this launch. `report` draws them again.")
     if not results.finished:
         _leave_unfinished()
 

@@ -126,3 +126,10 @@ def test_plan_counts_calls_exactly_and_tokens_nearly(tmp_path):
     reader.sent.clear()
     assert plan(study, probe=True).forecasts[0].probe
     assert len(reader.sent) == 1
+
+
+@pytest.mark.slow
+def test_a_run_without_a_report_says_that_the_one_in_its_folder_is_older(cli, study_file):
+    study = study_file('[agents.nn]\nkind = "nearest-neighbor"')
+    assert "from before" not in cli("run", study, "--no-report") + cli("run", study)
+    assert "from before this launch" in cli("run", study, "--no-report")
