@@ -40,12 +40,16 @@ def _first_position(phase: str) -> int:
 
 @frozen
 class Place:
-    """One generation of one chain. Every agent has the same places, and so the same random draws."""
+    """One generation of one chain. Every agent has the same places, and so the same random draws.
+
+    A chain that goes on from another run had `earlier_generations` there, whose draws it does not repeat.
+    """
 
     seed: int = 0
     vocabulary_size: int = 0
     replicate: int = 0
     generation: int = 0
+    earlier_generations: int = 0
 
     def rng(self, phase: str, position: int | None = None) -> np.random.Generator:
         """The generator of one trial or, without a position, of the phase's own order."""
@@ -58,7 +62,7 @@ class Place:
 
     def stream(self, code: int, slot: int) -> np.random.Generator:
         """The generator in one slot of the streams that a code keys."""
-        key = (self.vocabulary_size, self.replicate, self.generation, code, slot)
+        key = (self.vocabulary_size, self.replicate, self.earlier_generations + self.generation, code, slot)
         return np.random.Generator(np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=key)))
 
 

@@ -35,6 +35,7 @@ class Procedure(ABC):
     replicates: int
     generations: int = 1
     stop_on_collapse: bool = False
+    earlier_generations: int = 0  # in the run from which its chains go on
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -50,7 +51,7 @@ class Procedure(ABC):
         return self.identity["task"] == "pilot"
 
     def place(self, size: int, replicate: int, generation: int = 0) -> Place:
-        return Place(self.seed, size, replicate, generation)
+        return Place(self.seed, size, replicate, generation, self.earlier_generations)
 
     @abstractmethod
     def labels(self, size: int, replicate: int) -> tuple[str, ...]:
@@ -129,6 +130,7 @@ class ChainProcedure(Procedure):
             "start": self.first.digest,
             "comprehension_check": self.chains.comprehension_check,
             **{key: getattr(chains, key) for key in shared},
+            **({"earlier_generations": self.earlier_generations} if self.earlier_generations else {}),
         }
 
     def contradicts_start(self, size: int, replicate: int, stored: Integers) -> bool:
@@ -202,6 +204,7 @@ def procedure_of(study: Study, inherited: InheritedStart | None = None) -> Proce
         replicates=chains.replicates,
         generations=chains.generations,
         stop_on_collapse=chains.stop_on_collapse,
+        earlier_generations=first.generations if isinstance(first, InheritedStart) else 0,
         chains=chains,
         first=first,
     )

@@ -124,9 +124,11 @@ class InheritedStart(RandomStart):
     """Each chain goes on from the chain of its size and replicate in another run.
 
     `ends` holds those chains' labels and last systems (n,). The labels are kept unless there is a `pool`.
+    `generations` is how many those chains have had.
     """
 
     ends: Mapping[tuple[int, int], tuple[tuple[str, ...], Integers]]
+    generations: int
 
     @property
     def digest(self) -> str:

@@ -61,13 +61,14 @@ def _final_systems(chains: Chains, folder: Path, ids: tuple[str, ...]) -> Inheri
     name = chains.start_system or names[0]
     if name not in names:
         raise unknown("chains.start_system", name, names)
-    ends = {
-        (chain.size, chain.replicate): (chain.labels, run.progress[chain.id].systems[-1].astype(int))
-        for chain in run.chains
-        if run.conditions[chain.condition].name == name and run.is_finished(chain)
-    }
-    if not ends:
+    finished = [c for c in run.chains if run.conditions[c.condition].name == name and run.is_finished(c)]
+    if not finished:
         raise InputError(
             f"chains.start: no chain of {name!r} in {folder} has finished. Finish that run first."
         )
-    return InheritedStart(len(ids), tuple(chains.labels) if chains.labels else None, ends)
+    ends = {
+        (chain.size, chain.replicate): (chain.labels, run.progress[chain.id].systems[-1].astype(int))
+        for chain in finished
+    }
+    generations = run.earlier_generations + max(chain.generations for chain in finished)
+    return InheritedStart(len(ids), tuple(chains.labels) if chains.labels else None, ends, generations)

@@ -76,9 +76,9 @@ class ResumeCheck:
         # A setting that is swept, now or before, is missing from one side. Each condition answers for it.
         shared = old.keys() & new.keys()
         old, new = ({key: value for key, value in side.items() if key in shared} for side in (old, new))
-        _refuse_differences("the study", old, new, USE_ANOTHER_FOLDER)
-        if new["start"] == FROM_ANOTHER_RUN:
+        if old["start"] == new["start"] == FROM_ANOTHER_RUN:
             self._compare_starts(procedure)
+        _refuse_differences("the study", old, new, USE_ANOTHER_FOLDER)
         present = cache(domain.stimuli)
         for record in filter(self.has_answers, self._stored.conditions.values()):
             show, transform, seen = (record.identity[key] for key in ("show", "transform", "stimuli"))

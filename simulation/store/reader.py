@@ -122,6 +122,11 @@ class StoredRun:
         """Equal settings do not show this, since each run may go on from the ends of a different one."""
         return all(other._starts.get(key, start) == start for key, start in self._starts.items())
 
+    @property
+    def earlier_generations(self) -> int:
+        """How many generations its chains had in the runs from which it goes on."""
+        return self.settings["procedure"].get("earlier_generations", 0)
+
     def members(self, condition: ConditionRecord) -> list[ConditionRecord]:
         """The records whose agents answer in a condition's chains: its own, unless it is mixed."""
         ids = dict.fromkeys([*condition.learners, *condition.partners]) or [condition.id]

@@ -125,7 +125,8 @@ class Replay:
     ) -> list[tuple[Questions, Answers]]:
         """What one generation was asked, given its stored `phases`, as far as it got."""
         run, condition = self._run, self._run.conditions[chain.condition]
-        place = Place(run.settings["procedure"]["seed"], chain.size, chain.replicate, generation)
+        seed = run.settings["procedure"]["seed"]
+        place = Place(seed, chain.size, chain.replicate, generation, run.earlier_generations)
         taught = words = np.empty(0, np.intp)
         for record in phases:
             if record.phase == TRAINING:

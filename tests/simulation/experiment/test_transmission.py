@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from attrs import evolve
 from scipy.stats import chisquare
@@ -168,6 +169,20 @@ def test_chains_go_on_from_another_runs_last_systems(tmp_path):
         again(start_system="nn")
     with pytest.raises(InputError, match="other stimuli"):
         plan(evolve(second, domain=Line(21), chains=Chains(start=tmp_path / "first")))
+
+
+def test_runs_that_go_on_from_each_other_equal_one_longer_run(tmp_path):
+    def trials(name, **chains):
+        study = small_study({"a": Wanderer()}, stop_on_collapse=False, interactions=3, noise=0.2, **chains)
+        return quick(study, tmp_path / name).trials.query("generation > 0")
+
+    parts = [
+        trials("first", generations=1),
+        trials("second", generations=2, start=tmp_path / "first").eval("generation = generation + 1"),
+        trials("third", generations=1, start=tmp_path / "second").eval("generation = generation + 3"),
+    ]
+    joined = pd.concat(parts).sort_values(["vocabulary_size", "replicate", "generation"], kind="stable")
+    assert joined.to_csv(index=False) == trials("whole", generations=4).to_csv(index=False)
 
 
 def test_a_folder_with_the_name_of_a_published_reference_is_not_taken_for_a_run(
