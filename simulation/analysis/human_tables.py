@@ -30,7 +30,7 @@ def reference_table(reference: Reference, scorer: Scorer) -> pd.DataFrame:
     if reference.chains is not None and reference.generations is not None:
         table.insert(1, "chain", reference.chains)
         table.insert(2, "generation", reference.generations)
-        table["transmission_error"] = _transmission_errors(reference)
+        table["transmission_error"] = transmission_errors(reference)
     return table.assign(**scorer.columns)
 
 
@@ -105,7 +105,7 @@ def _restricted(scorer: Scorer, stimuli: Integers, system_name: str) -> Scorer:
     )
 
 
-def _transmission_errors(reference: Reference) -> Floats:
+def transmission_errors(reference: Reference) -> Floats:
     """Each system's error from the generation before it in its chain, on the stimuli that both name."""
     assert reference.chains is not None
     assert reference.generations is not None

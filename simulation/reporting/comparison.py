@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from attrs import frozen
 
-from domains.errors import unknown
+from domains.errors import listed, unknown
 from domains.stimuli import Integers
 from simulation.analysis import summaries
 from simulation.analysis.findings import Findings
@@ -145,10 +145,22 @@ class Comparison:
         return summaries.summarize(rows).set_index("agent"), notes
 
     @cached_property
+    def people(self) -> list[ScoredReference]:
+        """Every human reference."""
+        return [ScoredReference(reference, self.scorer) for reference in self.scorer.references]
+
+    @property
     def references(self) -> list[ScoredReference]:
-        """The human systems that name every stimulus. No other can be drawn against this bound."""
-        whole = [each.select(np.flatnonzero(each.named.all(axis=1))) for each in self.scorer.references]
-        return [ScoredReference(reference, self.scorer) for reference in whole if reference.names]
+        """Those with a system that names every stimulus. No other can be drawn against this bound."""
+        return [humans for humans in self.people if len(humans.complete)]
+
+    def partial_notes(self, final_only: bool = False) -> list[str]:
+        """What a figure says about the human systems that it leaves out."""
+        return [
+            f"left out of {humans.label} for naming only some stimuli: {listed(names, 3)}"
+            for humans in self.people
+            if (names := humans.partial_names(final_only))
+        ]
 
     @property
     def alignments(self) -> list[str]:

@@ -76,11 +76,13 @@ def _curve_figures(comparison: Comparison, conditions: Sequence[ConditionResults
     )
     if any(humans.reference.chains is not None for humans in comparison.references):
         caption += (
-            " A human chain that has ended also counts on with its last system, so every generation's mean "
-            "is over all the human chains. Each is aligned with the others alone."
+            " A human chain that has ended also counts on with its last system. Each is aligned with the "
+            "others alone."
         )
     if any(humans.reference.chains is None for humans in comparison.references):
         caption += " A level line is the mean of a set of human systems, none aligned with itself."
+    if comparison.partial_notes():
+        caption += " Human systems that name only some stimuli have other bounds, and are left out."
     for name, agents in _numbered("curves", batches):
         yield planned(name, caption, partial(curves, agents=agents))
     for name, agents in _numbered(
@@ -94,7 +96,9 @@ def _curve_figures(comparison: Comparison, conditions: Sequence[ConditionResults
     sizes = {chain.record.size for batch in batches for condition in batch for chain in condition.chains}
     if len(sizes) > 1 and len(conditions) > 1:
         for name, agents in _numbered("curves-largest-vocabulary", batches):
-            caption = f"The chains with {max(sizes)} words alone."
+            caption = f"Only the agents' chains that were allowed {max(sizes)} words."
+            if comparison.references:
+                caption += " People are shown as above, however many words they had."
             yield planned(name, caption, partial(curves, agents=agents, vocabulary_size=max(sizes)))
     if scores := further_scores(comparison):
         for name, agents in _numbered("curves-more", batches):
@@ -132,7 +136,7 @@ def _map_figures(comparison: Comparison, conditions: Sequence[ConditionResults])
         if not all(reference.named.all() for reference in references):
             caption += (
                 " White stimuli were not named. Such a system is scored against a bound for its own stimuli, "
-                "and so is in no other figure."
+                "and so is in no other figure. The table of final systems and the browser have its scores."
             )
         yield planned("people", caption, partial(plot_people, comparison))
     chained = [condition for condition in conditions if not condition.is_naming]

@@ -46,7 +46,7 @@ def browser_data(comparison: Comparison) -> dict[str, Any]:
         "bound": rounded([[0, 0], *bound[np.unique(along)]]),
         "collapsedBits": metrics.COLLAPSED_BITS,
         "humans": [
-            rounded(each.table[PLANE_SCORES].iloc[each.reference.final[:MOST_HUMAN_POINTS]])
+            rounded(each.table[PLANE_SCORES].loc[each.complete_final[:MOST_HUMAN_POINTS]])
             for each in comparison.references
         ],
         "agents": agents,

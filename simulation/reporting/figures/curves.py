@@ -90,7 +90,7 @@ def _scores_to_draw(comparison: Comparison, asked: Sequence[str] | None) -> list
     if asked is None:
         return main_scores(comparison)
     valid = [*(name for name in SCORE_LABELS if not name.endswith("_alignment")), *comparison.alignments]
-    valid += [f"{each.reference.name}_gnid" for each in comparison.references]
+    valid += [f"{each.reference.name}_gnid" for each in comparison.people]
     for name in asked:
         if name not in valid:
             raise unknown("score", name, valid)
@@ -143,7 +143,7 @@ def _human_means(references: Sequence[tuple[int, ScoredReference]], score: str) 
         return
     for number, humans in references:
         if humans.reference.chains is None and score in humans.table and humans.table[score].notna().any():
-            label = f"{humans.label}, mean" if len(humans.table) > 1 else humans.label
+            label = f"{humans.label}, mean" if len(humans.reference.names) > 1 else humans.label
             color, dashes = SeriesStyle.of_reference(number).color, LINE_STYLES[number % len(LINE_STYLES)]
             yield label, humans.table[score].mean(), {"color": color, "linewidth": 0.7, "linestyle": dashes}
 
@@ -171,11 +171,17 @@ def plot_curves(
         for condition in conditions
         if len(table := summary[summary["agent"] == condition.name])
     ]
+    if people:
+        notes += comparison.partial_notes()
+    if references and vocabulary_size is not None:
+        notes.append("people with any number of words")
     last = max((each.summary["generation"].max() for each in series), default=1)
     for number, humans in references:
         if humans.reference.chains is not None:
             table = humans.summary[humans.summary["generation"] <= last]
             series.append(CurveSeries(humans.label, SeriesStyle.of_reference(number), table))
+            if (table["chains"] < (count := len(humans.reference.final))).any():
+                notes.append(f"some means of {humans.label} are over fewer than its {count:,} chains")
     series = [each for each in series if any(map(each.has, names))]
     levels = {score: [*_chance(conditions, score), *_human_means(references, score)] for score in names}
 

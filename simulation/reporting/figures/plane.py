@@ -49,7 +49,7 @@ def _background_legend(comparison: Comparison) -> LegendEntries:
     return [
         ("IB bound", BOUND),
         (f"Collapsed (under {metrics.COLLAPSED_BITS} bit)", {"color": COLLAPSED_COLOR, "linewidth": 6}),
-        *((h.label, _human_marker(n, len(h.reference.final))) for n, h in enumerate(comparison.references)),
+        *((h.label, _human_marker(n, len(h.complete_final))) for n, h in enumerate(comparison.references)),
     ]
 
 
@@ -60,12 +60,12 @@ def _draw_background(ax: Axes, comparison: Comparison, human_paths: bool) -> Non
     ax.axvspan(0, metrics.COLLAPSED_BITS, color=COLLAPSED_COLOR, linewidth=0, zorder=0)
     ax.plot(x, y, label="IB bound", **BOUND)
     for number, humans in enumerate(comparison.references):
-        points, final = _positions(humans.table), humans.reference.final
+        final = _positions(humans.table.loc[humans.complete_final])
         if human_paths and humans.reference.chains is not None:
-            paths = np.split(points, final[:-1] + 1)
+            paths = [_positions(chain) for _, chain in humans.table.groupby("chain", sort=False)]
             ax.add_collection(LineCollection(paths, colors="#999999", linewidths=0.4, alpha=0.6, zorder=1))
         marker = _human_marker(number, len(final))
-        ax.plot(*points[final].T, label=humans.label, zorder=5 if len(final) == 1 else 2.5, **marker)
+        ax.plot(*final.T, label=humans.label, zorder=5 if len(final) == 1 else 2.5, **marker)
     ax.set(xlim=(-0.015 * right, right), ylim=(-0.015 * top, top))
     label_axes(ax, "Complexity, I(M;W) (bits)", "Accuracy, I(W;U) (bits)")
 
@@ -157,7 +157,8 @@ def plot_plane(
         legend.append(("Generation 0", START))
     legend += _background_legend(comparison)
     grid = PanelGrid(width=5.5, height=4.0)
-    [ax] = panels(ax, grid, _sampling_note(with_paths) + comparison.scoring_note, legend)
+    notes = [*comparison.partial_notes(final_only=not trajectories), comparison.scoring_note]
+    [ax] = panels(ax, grid, _sampling_note(with_paths) + "; ".join(notes), legend)
     _draw_background(ax, comparison, human_paths=trajectories)
     for pair in pairs:
         ax.plot(*np.concatenate([_positions(each.final) for each in pair]).T, color=GREY, linewidth=0.6)
@@ -183,7 +184,8 @@ def plot_trajectories(
     grid = PanelGrid(count=len(conditions), columns=columns, height=4.8 / columns + 0.5 + title_height)
     scales = _size_scales(conditions)
     legend = [*_size_legend(scales, 4.5), ("Generation 0", START), *_background_legend(comparison)]
-    axes = panels(axes, grid, _sampling_note(conditions) + comparison.scoring_note, legend)
+    notes = [*comparison.partial_notes(), comparison.scoring_note]
+    axes = panels(axes, grid, _sampling_note(conditions) + "; ".join(notes), legend)
     for ax, condition in zip(axes, conditions, strict=True):
         style = SeriesStyle.of(condition)
         _draw_background(ax, comparison, human_paths=True)

@@ -70,15 +70,15 @@ def plot_rotations(
         for condition in comparison.pick(agents)
         if len(condition.final)
     ]
-    notes = []
+    notes = comparison.partial_notes(final_only=True)
     for number, humans in enumerate(comparison.references):
-        final = humans.table.iloc[humans.reference.final]
-        if len(final) <= MOST_ROTATED_HUMANS:
+        final = humans.table.loc[humans.complete_final]
+        if len(final) > MOST_ROTATED_HUMANS:
+            notes.append(f"{humans.label} left out for its size")
+        elif len(final):
             series.append(
                 RotatedSystems(humans.label, SeriesStyle.of_reference(number), final, humans.rotations)
             )
-        else:
-            notes.append(f"{humans.label} left out for its size")
     is_rotation = comparison.scorer.null[0] == "rotation"
     if is_rotation:
         notes.append(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
 from attrs import frozen
 
 import metrics
@@ -143,6 +144,13 @@ def _scoring(scorer: Scorer) -> Iterator[str]:
         "Alignment is 1 minus the normalised information distance (NID) between mode maps, with stimuli "
         f"weighted by need, taken with {'; and with '.join(['the IB optimum at that beta', *targets])}."
     )
+    for reference in scorer.references:
+        named = reference.named[reference.final]
+        if partial := np.count_nonzero(~named.all(axis=1)):
+            yield (
+                f"In {reference.name}, {partial:,} of {len(named):,} systems named only some stimuli. "
+                "Alignment with such a system used only the stimuli that it named."
+            )
     yield (
         f"A system of under {metrics.COLLAPSED_BITS} bit of complexity counts as collapsed. "
         "Intervals are 95% t intervals over chains or replicates, with the variance taken within "

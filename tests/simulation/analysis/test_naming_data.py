@@ -154,7 +154,7 @@ def test_a_study_files_tables_have_roles_and_are_stored_and_drawn(chains, tmp_pa
     assert titles[2].endswith("on 4 of 8 stimuli")
     # Only the systems that name every stimulus stand beside this bound, or beside the agents' curves.
     drawn = {line.get_label(): len(line.get_xdata()) for line in reporting.plot_plane(results).lines}
-    assert drawn["ours"] == 2
+    assert drawn["ours"] == 1
     assert "part" not in drawn
     assert "ours" in [line.get_label() for line in np.ravel(reporting.plot_curves(results))[0].lines]
 

@@ -3,6 +3,7 @@
 from contextlib import asynccontextmanager
 
 import numpy as np
+import pandas as pd
 import pytest
 from attrs import define
 
@@ -19,8 +20,8 @@ from agents import (
     Usage,
     Wording,
 )
-from domains import Domain, Picture, ShepardCircles, WCSColors
-from simulation import Chains, Naming, Study, Sweep, run
+from domains import Domain, NamingTable, Picture, ShepardCircles, WCSColors
+from simulation import Chains, Naming, Scoring, Study, Sweep, run
 from simulation.reporting import gallery, write_report
 
 MARKUP = '_</script><img src=x onerror="alert(1)"> $\\frac{$ 色'
@@ -157,6 +158,43 @@ def game(make_run):
 def circles(make_run, public_data):
     """Chains that outlast all but one of the human chains."""
     return make_run(domain=ShepardCircles(), chains=Chains(replicates=2, generations=34))
+
+
+@pytest.fixture(scope="session")
+def partial_people():
+    """Human chains and languages, with a letter for each tile, or a space where it was not named."""
+
+    def table(name, systems, *roles):
+        rows = [
+            (*key, id_, label.strip())
+            for key, labels in systems.items()
+            for id_, label in zip(Tiles.ids, labels, strict=True)
+        ]
+        return NamingTable(pd.DataFrame(rows, columns=[*roles, "stimulus", "label"]), name=name)
+
+    chains = {
+        ("A", 0): "abababababababab",
+        ("A", 1): "aaaabbbbbbbbbbbb",
+        ("A", 2): "aaaabbbbccccddd ",
+        ("B", 0): "abcabcabcabcabca",
+        ("B", 1): " abbaabbaabbaabb",
+        ("B", 2): "aabbaabbccddccdb",
+        ("C", 0): "abbaabbabaababba",
+        ("C", 1): "aaaaaaaabbbbbbbc",
+    }
+    languages = {
+        ("North",): "aabbaabb        ",
+        ("South",): "aaaabbbc        ",
+        ("West",): "    aaabbbccc   ",
+    }
+    return [table("lab", chains, "chain", "generation"), table("field", languages, "system")]
+
+
+@pytest.fixture(scope="session")
+def beside_partial_people(make_run, partial_people):
+    agents = {"nn": NearestNeighborAgent(), "gcm": ExemplarAgent(c=2)}
+    design = Chains(vocabulary_sizes=[2, 3], replicates=1, generations=2, examples_per_word=3)
+    return make_run(agents, chains=design, scoring=Scoring(references=partial_people))
 
 
 @pytest.fixture(scope="session")

@@ -32,6 +32,7 @@ function generationOf(source, chain, step, wantsDistinctColors) {
   // The words of a random partition all have nearly the same grey centroid.
   const isRandom = number === 0 && source.startsAtRandom;
   const isDistinct = !data.hasCentroids || wantsDistinctColors || isRandom;
+  const colorOf = (word) => (isDistinct ? data.palette[word] : centroid(word));
   return {
     source,
     chain,
@@ -39,7 +40,7 @@ function generationOf(source, chain, step, wantsDistinctColors) {
     number,
     isDistinct,
     system: systems.subarray(step * stimuli, (step + 1) * stimuli),
-    colors: chain.labels.map((_, word) => (isDistinct ? data.palette[word] : centroid(word))),
+    colors: chain.labels.map((_, word) => (word === chain.unnamed ? "white" : colorOf(word))),
     examples: examplesOf(chain, step),
     game: gameOf(source, chain, step),
     players: number && source.players?.length ? source.players[(number - 1) % source.players.length] : [],

@@ -59,9 +59,10 @@ function mapAxes() {
 }
 
 function drawMap(map, generation) {
-  const { system, colors } = generation;
+  const { chain, system, colors } = generation;
   const cells = data.places.map((_, stimulus) => {
     const attributes = { class: "stimulus", "data-stimulus": stimulus, fill: colors[system[stimulus]] };
+    if (system[stimulus] === chain.unnamed) attributes.class += " unnamed";
     return stimulusShape(stimulus, attributes, svg("title", {}, describeStimulus(generation, stimulus)));
   });
   const overlay = [...(data.isGrid ? [borders(system)] : []), ...exampleDots(generation), svg("g", { class: "marks" })];

@@ -14,10 +14,10 @@ class Panel {
 
   // `notes` say how this generation differs from the one that was asked for.
   show(generation, notes) {
-    const { source, chain, number, isDistinct } = generation;
+    const { source, chain, step, number, isDistinct } = generation;
     this.generation = generation;
     this.part("title").textContent = `${source.name}: ${chain.name}${number === null ? "" : `, generation ${number}`}`;
-    this.part("note").textContent = notes.join(" ");
+    this.part("note").textContent = [...notes, chain.partial?.[step]].filter(Boolean).join(" ");
     this.part("picked").textContent = isDistinct
       ? "Colours only tell the words apart."
       : "Each stimulus has the centroid colour of its word.";

@@ -14,6 +14,9 @@ function drawPlane(plane, { source, chain, step }) {
     svg("polyline", { points: points.map((p) => `${x(p[0])},${y(p[1])}`).join(" "), fill: "none", stroke });
   const dot = (point, attributes) => svg("circle", { cx: x(point[0]), cy: y(point[1]), r: 2, ...attributes });
   const key = `Black: IB bound${data.humans.length ? ". Grey: people" : ""}`;
+  // A human system that names only some stimuli has a bound of its own.
+  const path = chain.scores.filter((_, each) => !chain.partial?.[each]);
+  const here = chain.partial?.[step] ? [] : [chain.scores[step]];
   plane.replaceChildren(
     svg("rect", { x: left, y: top, width: x(data.collapsedBits) - left, height: bottom - top, fill: "#fbe9d9" }),
     line([[0, data.extent[1]], [0, 0], [data.extent[0], 0]], "#333"),
@@ -24,8 +27,8 @@ function drawPlane(plane, { source, chain, step }) {
     ...data.humans.flat().map((point) => dot(point, { fill: "#aaa" })),
     line(data.bound, "black"),
     svgText({ x: right, y: bottom - 6, "text-anchor": "end" }, key),
-    line(chain.scores, source.color),
-    ...chain.scores.map((point) => dot(point, { fill: source.color })),
-    dot(chain.scores[step], { class: "here", r: 5.5, fill: source.color }),
+    line(path, source.color),
+    ...path.map((point) => dot(point, { fill: source.color })),
+    ...here.map((point) => dot(point, { class: "here", r: 5.5, fill: source.color })),
   );
 }

@@ -19,7 +19,7 @@ function drawScores(table, { chain, step, players }) {
     ["Learned by", players[0]],
     ["Played with", players[1]],
     ...scores.map(([name, value]) => [name, String(printed(value, name))]),
-    ["Collapsed", chain.collapsed[step] ? "yes" : "no"],
+    ["Collapsed", ["no", "yes"][chain.collapsed[step]]],
     ["Nearest WCS language", chain.nearest?.[step]],
   ];
   table.replaceChildren(...rows.filter(([, value]) => value).map((row) => tableRow("td", ...row)));

@@ -2,7 +2,7 @@
 
 import pytest
 
-from simulation import score
+from simulation import Scoring, score
 
 pytestmark = pytest.mark.slow
 
@@ -33,6 +33,23 @@ def test_a_language_stands_beside_a_chain(pages, open_report, table, wcs):
     page.select_option("#beside-chain", wcs.names[7])
     assert page.inner_text("#second .title") == f"People: WCS languages: {wcs.names[7]}"
     assert dict(table(page, "#second .scores"))["Complexity (bits)"] == f"{score('wcs')['complexity'][7]:.3f}"
+
+
+def test_a_partial_generation_is_in_the_browser_with_its_own_scores(
+    beside_partial_people, partial_people, tiles, one_figure_report, open_report, table
+):
+    page = open_report(one_figure_report(beside_partial_people))
+    expected = score(partial_people[0], tiles(), Scoring(references=partial_people)).iloc[2]
+    assert "People: lab (chain A), on 15 of 16 stimuli" in [row[0] for row in table(page, "#final")]
+    page.select_option("#agent", "People: lab")
+    assert page.inner_text("#first .title") == "People: lab: chain A, generation 2"
+    assert "names 15 of 16 stimuli" in page.inner_text("#first .note")
+    scores = dict(table(page, "#first .scores"))
+    assert scores["Efficiency loss (bits)"] == f"{expected['efficiency_loss']:.3f}"
+    assert page.locator("#first .stimulus.unnamed[fill=white]").count() == 1
+    assert page.locator("#first .here").count() == 0
+    page.click("#previous")
+    assert (page.text_content("#first .note"), page.locator("#first .here").count()) == ("", 1)
 
 
 def test_the_words_of_a_random_start_have_colours_that_differ(pages, open_report):
