@@ -1,6 +1,6 @@
 """The tables of scores: one row a system, and one row for each of its rotations."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -94,18 +94,34 @@ def rotations_table(
     null, permutations = scorer.null
     with_actual = np.vstack([np.arange(permutations.shape[1]), permutations])
     variants = len(with_actual)
-    step = max(1, ROTATED_CELLS // (variants * int(np.prod(systems.shape[1:]))))
     parts = []
-    for first in range(0, max(len(systems), 1), step):
-        rotated = metrics.rotate(systems[first : first + step], with_actual).reshape(-1, *systems.shape[1:])
-        places = None if own is None else own[first : first + step].repeat(variants, axis=0)
+    for rows, batch in _batches(systems, ROTATED_CELLS // variants):
+        rotated = metrics.rotate(batch, with_actual).reshape(-1, *batch.shape[1:])
+        places = None if own is None else own[rows].repeat(variants, axis=0)
         deltas = {}
         for name, values in scorer.score(rotated, brief=True, own=places).items():
             by_system = values.reshape(-1, variants)
             deltas[f"delta_{name}"] = by_system[:, 1:] - by_system[:, :1]
         no_worse = np.count_nonzero(deltas["delta_efficiency_loss"] <= SAME_LOSS, axis=1)
-        part = pd.DataFrame({name: values.ravel() for name, values in deltas.items()})
+        columns = {name: values.ravel() for name, values in deltas.items()}
+        part = pd.DataFrame(columns, index=rows.repeat(len(permutations)))
         parts.append(part.assign(rank_p=np.repeat((1 + no_worse) / variants, len(permutations))))
     table = keys.iloc[np.repeat(np.arange(len(keys)), len(permutations))].reset_index(drop=True)
     table = table.assign(null=null, rotation=np.tile(np.arange(1, variants), len(keys)))
-    return pd.concat([table, pd.concat(parts, ignore_index=True)], axis=1)
+    return pd.concat([table, pd.concat(parts).sort_index(kind="stable", ignore_index=True)], axis=1)
+
+
+def _batches(systems: NDArray[Any], cells: int) -> Iterator[tuple[Integers, NDArray[Any]]]:
+    """The positions and the systems of batches with at most about that many numbers in each.
+
+    Soft systems (S, n, w) are padded to the one with the most words, so those with few go together, unpadded.
+    """
+    is_soft = systems.ndim == 3
+    order = np.argsort(systems.any(axis=1).sum(axis=1), kind="stable") if is_soft else np.arange(len(systems))
+    step = max(1, cells // int(np.prod(systems.shape[1:])))
+    for first in range(0, max(len(systems), 1), step):
+        rows = order[first : first + step]
+        batch = systems[rows]
+        if is_soft and len(batch):
+            batch = batch.compress(batch.any(axis=(0, 1)), axis=2)
+        yield rows, batch

@@ -11,6 +11,7 @@ import matplotlib.style
 import numpy as np
 from attrs import frozen
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from simulation.files import figure_signature, is_as_written, replacing
 from simulation.reporting.gallery import PlannedFigure
@@ -56,6 +57,9 @@ def save(planned: PlannedFigure, folder: Path) -> SavedFigure:
     pdf_metadata = {"Creator": figure_signature(pdf), "CreationDate": None}
     with matplotlib.style.context(["default", FILE_SETTINGS]):
         figure = np.ravel(planned.draw())[0].figure
+        # A ligature, such as the "ffi" of "efficiency", makes a PDF embed its font a second time.
+        for text in figure.findobj(Text):
+            text.set_fontfeatures(["-liga"])
         # Solve the layout once, and not again for each file.
         figure.get_layout_engine().execute(figure)
         figure.set_layout_engine(None)
