@@ -17,9 +17,13 @@ from simulation.analysis.scorer import Scorer
 from simulation.analysis.tables import rotations_table
 
 
-def reference_table(reference: Reference, scorer: Scorer) -> pd.DataFrame:
-    """Score a reference's systems. Human chains also get `chain`, `generation` and transmission error."""
-    own = scorer.own_places(reference)
+def reference_table(reference: Reference, scorer: Scorer, own: Integers | None = None) -> pd.DataFrame:
+    """Score a reference's systems. Human chains also get `chain`, `generation` and transmission error.
+
+    `own` is as in `Scorer.score`. By default, each system is looked for among the scorer's references.
+    """
+    if own is None:
+        own = scorer.own_places(reference)
     parts = [
         pd.DataFrame(cut_scorer.score(encoders, own=own[rows]), index=rows)
         for rows, encoders, cut_scorer in _on_their_own_stimuli(reference, scorer)
@@ -46,12 +50,19 @@ def reference_rotations(reference: Reference, scorer: Scorer) -> pd.DataFrame:
 
 
 def speakers_table(answers: NamingAnswers, scorer: Scorer) -> pd.DataFrame:
-    """Score each speaker alone. One who named a single stimulus has no system, and is left out."""
-    parts = []
+    """Score each speaker alone. One who named a single stimulus has no system, and is left out.
+
+    A speaker is not compared with their own system, or their own chain's end, since they helped to make it.
+    """
+    parts, places_of_systems = [], scorer.own_places(answers.by_system())
     for position, name in enumerate(answers.system_names):
         speakers = answers.by_speaker(position)
         if len(with_system := np.flatnonzero(speakers.named.sum(axis=1) > 1)):
-            table = reference_table(speakers.select(with_system), scorer)
+            speakers, places = speakers.select(with_system), places_of_systems[position]
+            # A reference without their system may still hold the speakers one by one.
+            table = reference_table(
+                speakers, scorer, np.where(places >= 0, places, scorer.own_places(speakers))
+            )
             table.insert(1, "speaker", table["system"])
             parts.append(table.assign(system=name))
     if not parts:

@@ -65,7 +65,10 @@ class Scorer:
             raise InputError(f"sigma must be a positive number, not {self.sigma}.")
         names = ["ib", *(reference.name for reference in self.references)]
         if len(set(names)) < len(names):
-            raise InputError(f"Each reference needs a name of its own for its column, not {names[1:]}.")
+            raise InputError(
+                f"Each reference needs a name of its own for its column, not {names[1:]}. A table has its "
+                'file\'s name unless you set `name`, as in { path = "ours.xlsx", name = "cree" }.'
+            )
 
     @classmethod
     def of_domain(cls, domain: Domain, scoring: Scoring) -> Self:

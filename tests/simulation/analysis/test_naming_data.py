@@ -123,6 +123,30 @@ def test_a_users_chains_are_scored_by_generation(chains):
     assert list(table.transmission_error) == pytest.approx([np.nan, 2, np.nan, 0], nan_ok=True)
 
 
+def test_a_speaker_is_not_aligned_with_their_own_chains_end(chains):
+    table = chains.assign(speaker="p" + chains.generation.astype(str))
+    scoring = Scoring(references=[table])
+    each, systems = score_speakers(table, Line(8), scoring), score(table, Line(8), scoring)
+    compared = ["table_alignment", "table_gnid"]
+    pd.testing.assert_frame_equal(each[compared], systems[compared])
+
+
+def test_a_speaker_is_not_aligned_with_their_own_language():
+    speakers = {("U", "ann"): "aaaabbbb", ("U", "bo"): "aaabbbbb", ("L", "cy"): "aabbbbcc"}
+    table = pd.concat([answers(labels, system=s, speaker=name) for (s, name), labels in speakers.items()])
+    ann = score_speakers(table, Line(8), Scoring(references=[table])).iloc[0]
+    [alone] = score(
+        answers("aaaabbbb"), Line(8), Scoring(references=[answers("aabbbbcc", system="L")])
+    ).itertuples()
+    assert (ann.table_alignment, ann.nearest_table) == (pytest.approx(alone.table_alignment), "L")
+    assert ann.table_gnid == pytest.approx(alone.table_gnid)
+
+
+def test_two_references_of_one_name_are_refused_with_the_setting_that_parts_them():
+    with pytest.raises(InputError, match="unless you set `name`"):
+        score(answers("aabb"), Line(4), Scoring(references=[answers("aabb"), answers("abab")]))
+
+
 def test_meanings_over_features_give_the_plain_mutual_information(tmp_path):
     (tmp_path / "animals.csv").write_text("name,fur,wings,fins\ncat,2,0,0\nbat,1,1,0\nhen,0,2,0\ncod,0,0,2\n")
     domain = TableDomain(tmp_path / "animals.csv", id="name", text="name", meanings=tmp_path / "animals.csv")
