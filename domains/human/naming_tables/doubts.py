@@ -18,6 +18,7 @@ REPEAT_HEADERS = (
     r"(_?(id|index|number|num|nr|no))?"
 )
 GROUP_HEADERS = r"(group|condition|dialect|variety|community|population|agent|model)(_(id|name|code))?"
+GENERATION_HEADERS = r"(gen|generations?|iter|iteration|round|step|wave)(_?(id|index|number|num|nr|no))?"
 STIMULUS_HEADERS = (
     r"((stimulus|chip|grid|munsell|mun|lab)_?)?(hue|value|chroma|lightness|saturation|row|col|column"
     r"|size|angle|distance|orientation|[vhclabrgxyz]\*?)(_?(coordinate|coord|position))?"
@@ -47,13 +48,13 @@ def sort_further_columns(
         elif _names_speakers_or_repeats(name, has_generations="generation" in roles):
             pooled.append(column.name)
         elif re.fullmatch(f"{GROUP_HEADERS}|{USUAL_HEADERS['system']}", name) or _heads_blocks(column):
-            doubts.append(_doubt(column, could_weigh=False))
+            doubts.append(_doubt(column, roles, could_weigh=False))
         elif not _varies(column.codes, questions) and _describes_stimuli(column, systems, stimuli):
             left.append(column.name)
         elif "count" not in roles and _varies(column.codes, questions) and _holds_numbers(column):
-            doubts.append(_doubt(column, could_weigh=True))
+            doubts.append(_doubt(column, roles, could_weigh=True))
         elif _could_split(column, stimuli, labels):
-            doubts.append(_doubt(column, could_weigh=False))
+            doubts.append(_doubt(column, roles, could_weigh=False))
         else:
             left.append(column.name)
     if doubts:
@@ -63,11 +64,17 @@ def sort_further_columns(
     return pooled, left
 
 
-def _doubt(column: Column, could_weigh: bool) -> str:
-    weigh = f"weigh the rows ({option('count', column.name)}), or " if could_weigh else ""
+def _doubt(column: Column, roles: dict[str, list[str]], could_weigh: bool) -> str:
+    readings = []
+    suggests_generations = "chain" in roles or re.fullmatch(GENERATION_HEADERS, fold(column.name))
+    if "generation" not in roles and suggests_generations and _holds_numbers(column):
+        readings.append(f"number the generations of a chain ({option('generation', column.name)})")
+    if could_weigh:
+        readings.append(f"weigh the rows ({option('count', column.name)})")
+    readings.append(f"split the rows into systems ({option('system', column.name)})")
     return (
-        f"The column {column.name!r} could {weigh}split the rows into systems "
-        f"({option('system', column.name)}); to add its rows together, give {option('pool', column.name)}."
+        f"The column {column.name!r} could {', or '.join(readings)}; "
+        f"to add its rows together, give {option('pool', column.name)}."
     )
 
 

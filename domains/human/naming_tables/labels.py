@@ -17,8 +17,11 @@ _SEPARATOR = re.compile(r"\s*[,;|]\s*")
 # Only the capitals NA are suspect, since "na" is an ordinary syllable.
 _LIKELY_MISSING_MARK = re.compile(
     r"NA|[*?._\-\u2013\u2014]+|-9+|#[A-Z/0]+[!?]?"
-    r"|(?i:n/a|n\.a\.|<na>|nan|null|none|error|invalid|missing|no[ _](response|answer)|don.t know)"
+    r"|(?i:n/a|n\.a\.|<na>|nan|null|none|error|invalid|missing|no[ _](response|answer)|don.?t know"
+    r"|timed?[ _-]?out|skip(ped)?|unanswered|refused|undefined|d/k|n/r)"
 )
+# Each of these marks is suspect only where most of the other words lack its form: numbers, or short codes.
+_MARKS_UNLESS_USUAL = {r"9{2,}": r"\d+", r"DK|NR": r"[A-Z]{1,3}"}
 
 
 @frozen(eq=False)
@@ -71,9 +74,17 @@ def _all_answers(columns: Sequence[Column]) -> tuple[Column, Integers]:
     return Column.of_cells("label", texts).take(np.concatenate(positions)), np.concatenate(rows)
 
 
+def _is_likely_missing_mark(word: str, words: Sequence[str]) -> bool:
+    for mark, form in _MARKS_UNLESS_USUAL.items():
+        if re.fullmatch(mark, word):
+            others = [other for other in words if other and not re.fullmatch(mark, other)]
+            return 2 * sum(bool(re.fullmatch(form, other)) for other in others) < len(others)
+    return bool(_LIKELY_MISSING_MARK.fullmatch(word))
+
+
 def _refuse_likely_missing_marks(sheet: Sheet, column_names: Sequence[str], answers: Column) -> None:
     counts = Counter(dict(zip(answers.values, np.bincount(answers.codes).tolist(), strict=True)))
-    marks = [word for word, _ in counts.most_common() if _LIKELY_MISSING_MARK.fullmatch(word)]
+    marks = [word for word, _ in counts.most_common() if _is_likely_missing_mark(word, answers.values)]
     if marks:
         raise InputError(
             f"{sheet.name}: the column {listed(map(repr, column_names), 3)} has "

@@ -86,7 +86,13 @@ def test_each_way_to_write_the_same_answers_gives_the_same_system(read, text, op
         (TWO_CHAINS.replace(",9,", ",ninth,"), "line 10: the generation 'ninth'"),
         (PLAIN + "s0,*\n", r"'\*' \(1 times\).*--missing \"\*\".*--missing \"\""),
         (PLAIN + "s0,NA\n", "--missing NA"),
-        (PLAIN + "s0,error\n", "--missing error"),
+        *(
+            (f"{PLAIN}s0,{mark}\n", f"--missing {mark}")
+            for mark in ("error", "timeout", "skip", "Skipped", "DK", "NR", "999")
+        ),
+        (TWO_CHAINS.replace("generation", "gen"), "--column generation=gen"),
+        (TWO_CHAINS.replace("generation", "cohort"), "--column generation=cohort"),
+        ("iteration,stimulus,label\n1,s0,ka\n1,s1,po\n2,s0,ka\n2,s1,ka\n", "--column generation=iteration"),
         (PLAIN + "s0,\"['ka', None]\"\n", "--missing None"),
         (PLAIN + "s0,ka; po\n", "one word or several answers"),
         (PLAIN + "s0,Ka\n", "differ only in letter case"),
@@ -129,6 +135,12 @@ def test_a_wrong_or_ambiguous_table_is_refused_with_its_cause(read, text, messag
 def test_wrong_roles_are_refused(read, columns, message):
     with pytest.raises(InputError, match=message):
         read(PLAIN, columns=columns)
+
+
+@pytest.mark.parametrize("words", [["LB", "DK", "G", "NR"], ["1", "2", "99", "999"]])
+def test_a_code_among_its_like_is_a_word(read, words):
+    rows = "".join(f"s{index},{word}\n" for index, word in enumerate(words))
+    assert read(f"stimulus,label\n{rows}").words == [words]
 
 
 def test_words_that_look_like_marks_or_lists_can_be_words(read):
