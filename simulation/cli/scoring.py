@@ -43,6 +43,7 @@ def score(
     from attrs import evolve
 
     from domains import PUBLISHED, InputError, NamingTable
+    from domains.sheets.reading import WORKBOOK_SUFFIXES
     from simulation.cli import terminal
     from simulation.cli.inputs import score_inputs
     from simulation.files import check_named_outputs, write_csv
@@ -52,6 +53,11 @@ def score(
 
     outputs = {"systems": output, "rotations": rotations, "speakers": speakers}
     wanted = {table: path for table, path in outputs.items() if path}
+    for path in wanted.values():
+        if path.suffix.lower() in WORKBOOK_SUFFIXES:
+            raise InputError(
+                f"score writes CSV text, so {path} would not be a workbook. End its name in .csv."
+            )
     check_named_outputs(list(wanted.values()), score_inputs([source, need, *(reference or ())], config))
     changes: dict[str, Any] = {
         "need": need,

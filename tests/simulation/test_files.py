@@ -194,6 +194,37 @@ def test_score_never_replaces_an_input_or_a_store(scoring_folder, option, name):
     assert contents(scoring_folder) == before
 
 
+def test_rescoring_never_replaces_what_the_run_was_made_from(tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    files = {
+        "points.csv": "id,x\n" + "".join(f"s{i},{i}\n" for i in range(4)),
+        "lab.csv": "stimulus,label\ns0,ka\ns1,po\n",
+        "rescored_base.py": "from agents import NearestNeighborAgent\n",
+        "rescored.py": "import rescored_base\nclass Mine(rescored_base.NearestNeighborAgent): pass\n",
+        "s.toml": '[domain]\nkind = "table"\npath = "points.csv"\nid = "id"\nfeatures = ["x"]\nsigma = 1\n'
+        '[agents.mine]\nkind = "rescored:Mine"\n[scoring]\nreferences = ["lab.csv"]\n'
+        "[chains]\nvocabulary_sizes = [2]\nexamples_per_word = 1\nreplicates = 1\ngenerations = 1\n",
+    }
+    home.mkdir()
+    for name, text in files.items():
+        (home / name).write_text(text)
+    folder = tmp_path / "out"
+    command("run", str(home / "s.toml"), "--output", str(folder), "--no-report")
+    moved = shutil.copytree(home, tmp_path / "moved")
+    for place, working_folder in [(home, tmp_path), (moved, moved)]:
+        monkeypatch.chdir(working_folder)
+        for name in files:
+            with pytest.raises(InputError, match="would replace an input"):
+                command("score", str(folder), "--output", str(place / name))
+    put_mine(home / "scores.csv")
+    command("score", str(folder), "--output", str(home / "scores.csv"))
+
+
+def test_score_writes_no_csv_under_a_workbooks_name(scoring_folder):
+    with pytest.raises(InputError, match="writes CSV text"):
+        command(*SCORE, "--output", "out.XLSX")
+
+
 def test_score_replaces_the_very_file_that_was_named_and_adds_no_other(scoring_folder):
     put_mine(scoring_folder / "scores.csv")
     before = set(contents(scoring_folder))
