@@ -44,6 +44,7 @@ class Geometry:
     colors: Floats | None = None  # (n, 3) sRGB
     rotations: Integers | None = None  # (r, n) the stimulus whose label each takes, for shifts 1 to r
     meanings_over_features: bool = False  # whether the columns of `similarity` are features, and not stimuli
+    coordinate_names: tuple[str, ...] = ()  # for the axes of a map
 
     def restricted_to(self, stimuli: Integers) -> "Geometry":
         """The geometry of a table domain that holds only the stimuli at these positions."""
@@ -77,6 +78,7 @@ class Domain:
     kind: str = "custom"
     ids: Sequence[str]
     coordinates: ArrayLike | None = None
+    coordinate_names: Sequence[str] = ()
     sigma: float | None = None
     similarity: ArrayLike | None = None  # (n, n), in place of `sigma`
     meanings: ArrayLike | None = None  # (n, f), how much each stimulus has each feature, in place of `sigma`
@@ -131,6 +133,7 @@ class Domain:
             kind=self.kind,
             ids=ids,
             coordinates=self._checked_rows("coordinates", self.coordinates),
+            coordinate_names=tuple(self.coordinate_names),
             similarity=similarity,
             meanings_over_features=self.meanings is not None,
             sigma=self.sigma,

@@ -61,6 +61,7 @@ class TableDomain(Domain):
         refuse_uncertain_letters(path, self._texts, sheet.assumed_encoding)
         self.image_files = [Path(path).parent / name for name in sheet.texts(image)] if image else []
         self.coordinates = sheet.numbers(coordinates) if coordinates else self._features
+        self.coordinate_names = coordinates or features
         self.weights = sheet.numbers([need]) if need else None
         _refuse_row_of_totals(sheet, self.ids[-1], [*features, *coordinates, *filter(None, [need])])
         self.grid = sheet.numbers(grid) if grid else None

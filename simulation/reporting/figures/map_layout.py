@@ -51,12 +51,12 @@ class MapLayout:
             return cls(
                 scorer, places, True, "at their places in the domain's grid", _grid_axes(geometry, places)
             )
-        points, description, noun = _flattened(geometry)
+        points, description, names = _flattened(geometry)
         # Room for about nine dots a stimulus, whatever the units.
         side = max(12, 3 * len(points) ** 0.5)
         places = (points - points.min(axis=0)) * side / (np.ptp(points, axis=0).max() or 1) + 0.8
-        across = _axis(f"First {noun}", places[:, 0], points[:, 0], most=2)
-        down = _axis(f"Second {noun}" if points[:, 1].any() else "", places[:, 1], -points[:, 1], most=2)
+        across = _axis(names[0], places[:, 0], points[:, 0], most=2)
+        down = _axis(names[1] if points[:, 1].any() else "", places[:, 1], -points[:, 1], most=2)
         return cls(scorer, places, False, description, (across, down))
 
     @cached_property
@@ -126,8 +126,8 @@ def srgb_of(lab: Floats) -> Floats:
     return np.where(linear > 0.0031308, 1.055 * linear ** (1 / 2.4) - 0.055, 12.92 * linear)
 
 
-def _flattened(geometry: Geometry) -> tuple[Floats, str, str]:
-    """Two dimensions (n, 2) for a domain without a grid, a phrase for them, and what each one is."""
+def _flattened(geometry: Geometry) -> tuple[Floats, str, list[str]]:
+    """Two dimensions (n, 2) for a domain without a grid, a phrase for them, and their names."""
     points, description = geometry.coordinates, "at their coordinates"
     if points is None:
         assert geometry.similarity is not None
@@ -138,7 +138,10 @@ def _flattened(geometry: Geometry) -> tuple[Floats, str, str]:
         points = _principal_components(points)
         description = "placed by the two principal components of their coordinates"
     noun = "coordinate" if points is geometry.coordinates else "principal component"
-    return np.pad(points, ((0, 0), (0, 2 - points.shape[1]))) * [1, -1], description, noun
+    names = [f"First {noun}", f"Second {noun}"]
+    if points is geometry.coordinates:
+        names[: len(geometry.coordinate_names)] = geometry.coordinate_names
+    return np.pad(points, ((0, 0), (0, 2 - points.shape[1]))) * [1, -1], description, names
 
 
 def _principal_components(points: Floats) -> Floats:

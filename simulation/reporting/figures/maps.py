@@ -41,7 +41,7 @@ def plot_stimuli(results: Runs, ax: Axes | None = None) -> Axes:
     ax.set(xlim=(0, width), ylim=(height, 0), aspect="equal", frame_on=False)
     for axis, named in zip((ax.xaxis, ax.yaxis), layout.axes, strict=True):
         axis.set_ticks([place for place, _ in named.ticks], [text for _, text in named.ticks])
-        axis.set_label_text(named.label)
+        axis.set_label_text(fit_text(named.label))
     ax.tick_params(length=0, labelsize=7)
     if geometry.kind == ShepardCircles.kind:
         _draw_circles(ax, layout.places)

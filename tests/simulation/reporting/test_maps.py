@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection, PathCollection
 from numpy.testing import assert_allclose
 
 import metrics
-from domains import WCSColors
+from domains import TableDomain, WCSColors
 from simulation import reporting
 from simulation.reporting.figures.map_layout import MapLayout, srgb_of
 
@@ -101,3 +101,14 @@ def test_white_lines_cover_exactly_the_borders_between_words(chains):
     upright = [(x + 1, y + 0.5) for y, x in np.argwhere(np.diff(words, axis=1))]
     level = [(x + 0.5, y + 1) for y, x in np.argwhere(np.diff(words, axis=0))]
     assert sorted(drawn) == sorted(upright + level) != []
+
+
+def test_a_tables_columns_name_the_axes(make_run, tmp_path):
+    rows = "".join(f"s{i},{i},{i % 3},{i % 2}\n" for i in range(8))
+    (tmp_path / "ours.csv").write_text(f"id,weight,$\\price$,shown\n{rows}")
+    columns = {"features": ["shown"], "coordinates": ["weight", "$\\price$"]}
+    ax = reporting.plot_stimuli(
+        make_run(domain=TableDomain(tmp_path / "ours.csv", id="id", sigma=1, **columns))
+    )
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("weight", r"\$\price\$")
+    ax.figure.savefig(io.BytesIO())

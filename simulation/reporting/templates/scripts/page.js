@@ -15,17 +15,15 @@ for (const figure of document.querySelectorAll("figure")) {
 }
 
 // Phones hide scroll bars, so a line above each box that is too wide says that there is more.
-const scrollHints = new ResizeObserver(() => {
-  for (const box of document.querySelectorAll(".wide")) {
-    box.previousElementSibling.hidden = box.scrollWidth <= box.clientWidth + 1;
-  }
-});
-for (const box of document.querySelectorAll(".wide")) {
-  box.before(html("p", { class: "scroll-hint", hidden: "" }, "Scroll sideways for more →"));
+function addScrollHint(box) {
+  const hint = html("p", { class: "scroll-hint", hidden: "" }, "Scroll sideways for more →");
+  const observer = new ResizeObserver(() => (hint.hidden = box.scrollWidth <= box.clientWidth + 1));
+  box.before(hint);
   box.tabIndex = 0;
-  scrollHints.observe(box);
-  scrollHints.observe(box.firstElementChild);
+  observer.observe(box);
+  observer.observe(box.firstElementChild);
 }
+document.querySelectorAll(".wide").forEach(addScrollHint);
 
 addEventListener("beforeprint", () => {
   const closed = [...document.querySelectorAll("details:not([open])")];

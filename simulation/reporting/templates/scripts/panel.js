@@ -4,6 +4,7 @@ class Panel {
     this.element = element;
     this.stimulus = 0;
     element.append(byId("panel").content.cloneNode(true));
+    addScrollHint(this.part("turn-list"));
     element.addEventListener("click", ({ target }) => this.pick(target.closest("button, .stimulus")?.dataset ?? {}));
     this.part("map").addEventListener("keydown", (event) => this.walk(event));
   }

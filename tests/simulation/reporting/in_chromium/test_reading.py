@@ -75,6 +75,15 @@ def test_on_a_phone_text_can_be_read_and_what_scrolls_says_so(page):
     assert 6.5 * pixels_per_point >= 9
 
 
+def test_on_a_phone_the_games_table_says_that_it_scrolls(reports, open_report):
+    page = open_report(reports["game"], "#browser?agent=gcm[interactions=6]")
+    hint = page.locator("#first .game .scroll-hint")
+    assert page.locator("#first .turn-list").is_visible()
+    assert hint.is_hidden()
+    page.set_viewport_size({"width": 390, "height": 800})
+    hint.wait_for()
+
+
 def test_on_paper_nothing_is_cut_off(page):
     page.set_viewport_size({"width": A4_PIXELS, "height": 1000})
     page.emulate_media(media="print")
