@@ -41,7 +41,7 @@ _BEGINNINGS = {
 _BEGINNINGS_BESIDE_A_STORE = {
     "generations.csv": rb"agent,vocabulary_size,replicate,generation,words_used,complexity,accuracy,",
     "summary.csv": rb"agent,generation,chains,share_collapsed,",
-    "differences.csv": rb"agent,other,generation,pairs,",
+    "differences.csv": rb"agent,other,generation,pairs(,|\n\Z)",  # with one agent, it has no rows
     "rotations.csv": rb"agent,vocabulary_size,replicate,generation,null,rotation,",
     "trials.csv": rb"agent,vocabulary_size,replicate,generation,phase,position,stimulus,label\n",
     "prompts.jsonl": rb'\{"agent": ".*?", "vocabulary_size": \d+, "replicate": \d+, "generation": ',

@@ -39,6 +39,7 @@ def _originals_of_run(folder: Path) -> Iterator[Path]:
     """The study files or scripts that made a run, and what they read. None of their code is run."""
     run = StoredRun.open(folder)
     origins = {folder / launch["file"] for launch in run.launches if launch.get("file")}
+    origins |= {Path(f"{launch['study']}.toml") for launch in run.launches}  # iicll 0.1 stored only the name
     # These paths start from the study's folder. A run from Python knows only the names of its scoring tables.
     scoring = run.settings["scoring"]
     paths = [scoring["need"], *(f"{name}.csv" for name in scoring["references"] if name not in PUBLISHED)]

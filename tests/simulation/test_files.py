@@ -220,6 +220,19 @@ def test_rescoring_never_replaces_what_the_run_was_made_from(tmp_path, monkeypat
     command("score", str(folder), "--output", str(home / "scores.csv"))
 
 
+def test_rescoring_a_first_release_run_finds_its_study_by_name(scoring_folder):
+    name = Results("old").stored.launches[0]["study"]
+    Path("config.toml").rename(f"{name}.toml")
+    with pytest.raises(InputError, match="would replace an input"):
+        command("score", "old", "--output", "pictures.csv")
+
+
+def test_the_first_releases_differences_of_a_single_agent_are_ours(old_run):
+    (old_run / "differences.csv").write_text("agent,other,generation,pairs\n")
+    Results(old_run).write_tables()
+    assert (old_run / "slopes.csv").exists()
+
+
 def test_score_writes_no_csv_under_a_workbooks_name(scoring_folder):
     with pytest.raises(InputError, match="writes CSV text"):
         command(*SCORE, "--output", "out.XLSX")
