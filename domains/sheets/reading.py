@@ -136,8 +136,7 @@ def _candidates(source: Source, worksheet: str | None) -> list[_Candidate]:
         if decoded.original_encoding and not decoded.original_encoding.startswith("utf"):
             assumed = decoded.original_encoding
     elif hasattr(source, "to_csv"):
-        with all_digits():
-            text, separators = source.to_csv(index=any(source.index.names)), ","
+        text, separators = _text_of_dataframe(source), ","
     else:
         raise InputError(f"A table is a path or a pandas DataFrame, not a {type(source).__name__}.")
     lines = io.StringIO(text, newline=None).readlines()
@@ -151,6 +150,18 @@ def _candidates(source: Source, worksheet: str | None) -> list[_Candidate]:
         )
         for separator in separators
     ]
+
+
+def _text_of_dataframe(table: Any) -> str:
+    """Its index counts as columns, such as the keys of `pd.concat`, unless it only numbers the rows."""
+    index = table.index
+    ends_in_row_numbers = index.names[-1] is None and index.get_level_values(-1).dtype.kind in "iu"
+    with all_digits():
+        if ends_in_row_numbers and index.nlevels == 1:
+            return table.to_csv(index=False)
+        if ends_in_row_numbers:
+            table = table.droplevel(-1)
+        return table.to_csv(index_label=[name or f"level_{n}" for n, name in enumerate(table.index.names)])
 
 
 def _split(name: str, lines: list[str], separator: str, strict: bool) -> Iterator[Row]:

@@ -35,15 +35,19 @@ class Labels:
 
 
 def read_labels(sheet: Sheet, column_names: Sequence[str], missing_marks: Sequence[str] | None) -> Labels:
-    """Read the label columns. With `missing_marks` None, a word that looks like such a mark is refused."""
+    """Read the label columns. A word that looks like a mark for no answer is refused, unless it is settled.
+
+    Being among the `missing_marks` settles it. So does "" among them, which says that there are no others.
+    """
     columns = [sheet.column(name) for name in column_names]
     for column in columns:
         refuse_unreadable_lists(sheet, column)
     answers, rows = _all_answers(columns)
-    if missing_marks is None:
-        _refuse_likely_missing_marks(sheet, column_names, answers)
-    marks = {visible(composed(mark)) for mark in missing_marks or ()} - {""}
-    is_blank, is_marked = answers.where(lambda word: not word), answers.where(marks.__contains__)
+    marks = {_as_mark(visible(composed(mark))) for mark in missing_marks or ()}
+    if missing_marks is None or (marks and "" not in marks):
+        _refuse_likely_missing_marks(sheet, column_names, answers, marks)
+    is_blank = answers.where(lambda word: not word)
+    is_marked = answers.where(lambda word: word and _as_mark(word) in marks)
     kept = np.flatnonzero(~(is_blank | is_marked))
     if not len(kept):
         raise InputError(f"{sheet.name} holds no labels in {listed(map(repr, column_names))}.")
@@ -74,6 +78,11 @@ def _all_answers(columns: Sequence[Column]) -> tuple[Column, Integers]:
     return Column.of_cells("label", texts).take(np.concatenate(positions)), np.concatenate(rows)
 
 
+def _as_mark(word: str) -> str:
+    """pandas writes -99 as -99.0 in a column of numbers that has a blank."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", word)
+
+
 def _is_likely_missing_mark(word: str, words: Sequence[str]) -> bool:
     for mark, form in _MARKS_UNLESS_USUAL.items():
         if re.fullmatch(mark, word):
@@ -82,15 +91,24 @@ def _is_likely_missing_mark(word: str, words: Sequence[str]) -> bool:
     return bool(_LIKELY_MISSING_MARK.fullmatch(word))
 
 
-def _refuse_likely_missing_marks(sheet: Sheet, column_names: Sequence[str], answers: Column) -> None:
+def _refuse_likely_missing_marks(
+    sheet: Sheet, column_names: Sequence[str], answers: Column, named: set[str]
+) -> None:
+    answers = answers.mapped(_as_mark)
     counts = Counter(dict(zip(answers.values, np.bincount(answers.codes).tolist(), strict=True)))
-    marks = [word for word, _ in counts.most_common() if _is_likely_missing_mark(word, answers.values)]
+    # The World Color Survey writes * for no answer, and has NA and ? among its words.
+    settled = named | {"NA", "?"} if "*" in named else named
+    marks = [
+        word
+        for word, _ in counts.most_common()
+        if word not in settled and _is_likely_missing_mark(word, answers.values)
+    ]
     if marks:
         raise InputError(
             f"{sheet.name}: the column {listed(map(repr, column_names), 3)} has "
             f"{listed(f'{mark!r} ({counts[mark]:,} times)' for mark in marks)}, which may be a word or may "
             f"stand for no answer. Name each mark for no answer, as in {option('missing', marks[0])}, "
-            f'or say that all are words with --missing "". {SAME_OPTIONS}'
+            f'and add --missing "" if the others are words. {SAME_OPTIONS}'
         )
 
 

@@ -284,3 +284,28 @@ def test_an_order_of_presentation_is_not_taken_for_the_grid_beside_chip_numbers(
     places = [f"{n},{colors.ids.index(row + col) + 1},w{int(col) // 10}\n" for n, row, col in survey]
     expected = shares(read(text, colors, columns={"stimulus": "tile"}))
     assert shares(read("tile,order,label\n" + "".join(places), colors)) == expected
+
+
+def test_the_keys_of_joined_dataframes_are_a_column():
+    tables = {name: pd.DataFrame({"stimulus": ["s0", "s1"], "label": list(name)}) for name in ("en", "ru")}
+    with pytest.raises(InputError, match="--column system=level_0"):
+        load_reference(pd.concat(tables), LINE)
+    reference = load_reference(NamingTable(pd.concat(tables), columns={"system": "level_0"}), LINE)
+    assert list(reference.names) == ["en", "ru"]
+
+
+def test_naming_one_missing_mark_does_not_make_another_a_word(read):
+    text = PLAIN + "s0,NA\ns1,*\n"
+    with pytest.raises(InputError, match=r"'\*' \(1 times\)"):
+        read(text, missing="NA")
+    assert read(text, missing=["NA", "*"]).words == [["ka", "po"]]
+    assert read(text, missing=["NA", ""]).words == [["ka", "po", "*"]]
+
+
+def test_a_missing_mark_is_known_where_pandas_made_it_a_float():
+    table = pd.DataFrame({"stimulus": ["s0", "s1", "s2", "s3"], "label": [1, 2, -99, None]})
+    with pytest.raises(InputError, match='--missing "-99"'):
+        load_reference(table, LINE)
+    assert load_reference(NamingTable(table, missing="-99"), LINE).named.tolist() == [
+        [True, True, False, False]
+    ]
