@@ -1,5 +1,6 @@
 """A user's own domain, read from one table."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from domains.pictures import DEFAULT_MAX_SIDE, Picture
 from domains.sheets import Sheet, fold, read_sheet, refuse_uncertain_letters
 from domains.stimuli import Floats
 
-SUMMARY_ROW_NAMES = ("total", "totals", "grand_total", "sum", "mean", "average")
+ROW_NUMBER_HEADERS = r"unnamed:_\d+|x|id|index|row|number|n[or]\.?|#"
+SUMMARY_NAMES = ("total", "totals", "grand_total", "sum", "mean", "average")
 
 
 class TableDomain(Domain):
@@ -106,6 +108,7 @@ class TableDomain(Domain):
         features = [column.name for column in sheet.columns if fold(column.name) not in not_features]
         if len(features) < 2:
             raise InputError(f"{path} needs the column {id!r} and at least two columns of features.")
+        _refuse_columns_that_are_no_features(sheet, features)
         return self._rows_in_order(sheet, id, features)
 
     def _rows_in_order(self, sheet: Sheet, id: str, columns: Sequence[str]) -> Floats:
@@ -128,7 +131,7 @@ class TableDomain(Domain):
 
 def _refuse_row_of_totals(sheet: Sheet, last_id: str, columns: Sequence[str]) -> None:
     """A spreadsheet's last row often sums up the others, and would pass for one more stimulus."""
-    if not columns or len(sheet) < 3 or fold(last_id).rstrip(":") not in SUMMARY_ROW_NAMES:
+    if not columns or len(sheet) < 3 or fold(last_id).rstrip(":") not in SUMMARY_NAMES:
         return
     numbers = sheet.numbers(columns)
     above, last = numbers[:-1], numbers[-1]
@@ -137,3 +140,22 @@ def _refuse_row_of_totals(sheet: Sheet, last_id: str, columns: Sequence[str]) ->
             f"{sheet.name}, line {sheet.lines[-1]}: the row {last_id!r} seems to sum up the others. "
             "Delete it or, if it is a stimulus, move it up."
         )
+
+
+def _refuse_columns_that_are_no_features(sheet: Sheet, features: Sequence[str]) -> None:
+    """Every column of a table of meanings counts, so row numbers or totals would change all the scores."""
+    numbers = sheet.numbers(features)
+    for position, name in enumerate(features):
+        column, others = numbers[:, position], np.delete(numbers, position, axis=1)
+        numbers_the_rows = (
+            re.fullmatch(ROW_NUMBER_HEADERS, fold(name)) and (np.diff(np.sort(column)) == 1).all()
+        )
+        sums_up = fold(name).rstrip(":") in SUMMARY_NAMES and any(
+            np.allclose(column, each, rtol=0.01) for each in (others.sum(axis=1), others.mean(axis=1))
+        )
+        if numbers_the_rows or sums_up:
+            role = "number the rows" if numbers_the_rows else "sum up the others"
+            raise InputError(
+                f"{sheet.name}: the column {name!r} seems to {role}. "
+                "Delete it or, if it is a feature, rename it."
+            )

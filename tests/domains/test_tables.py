@@ -154,3 +154,18 @@ def test_a_dataframe_keeps_all_its_digits_whatever_numpy_is_set_to_print():
     with np.printoptions(legacy="1.13"):  # as after `import colour`
         sheet = read_sheet(table, ["name", "x"])
     assert sheet.numbers(["x"]).tolist() == [[1 / 3], [2 / 3]]
+
+
+@pytest.mark.parametrize(
+    ("header", "values", "cause"),
+    [("Unnamed: 0", "012", "number the rows"), ("X", "123", "number the rows"), ("Total", "345", "sum up")],
+)
+def test_row_numbers_and_totals_are_not_taken_for_features(write, header, values, cause):
+    def domain(name):
+        rows = zip(["a,1,2", "b,4,0", "c,2,3"], values, strict=True)
+        path = write(f"name,fur,fins,{name}\n" + "".join(f"{row},{value}\n" for row, value in rows))
+        return TableDomain(path, id="name", text="name", meanings=path)
+
+    with pytest.raises(InputError, match=cause):
+        domain(header)
+    assert domain("legs").meanings.shape == (3, 3)
