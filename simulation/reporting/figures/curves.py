@@ -201,6 +201,8 @@ def plot_curves(
         label_axes(ax, "Generation", score_label(score), whole_x=True)
         ax.set_xlim(-0.03 * max(last, 1), 1.03 * max(last, 1))
         top = 1 if score in SHARES else max(ax.get_ylim()[1], 0.1)
+        if score.endswith("_alignment"):  # the band of two chains can reach far beyond what is possible
+            top = min(top, 1)
         ax.set_ylim(-0.03 * top, 1.03 * top)
     letter_panels(axes)
     return axes

@@ -12,7 +12,12 @@ from simulation.analysis.results import Results
 from simulation.analysis.scorer import Scorer
 from simulation.reporting.names import ShortNames
 from simulation.reporting.text.departures import departures, presentation
-from simulation.reporting.text.design import conditions_with_chains, procedure_sentences, stored_start
+from simulation.reporting.text.design import (
+    RunExtent,
+    conditions_with_chains,
+    procedure_sentences,
+    stored_start,
+)
 from simulation.store import ConditionRecord, StoredRun
 
 MOST_DESCRIBED = 60
@@ -52,7 +57,7 @@ def methods_of(results: Results) -> Methods:
     sentences += described[:MOST_DESCRIBED]
     if len(described) > MOST_DESCRIBED:
         sentences.append(f"The run's manifest describes {len(described) - MOST_DESCRIBED:,} more agents.")
-    sentences += _scoring(scorer)
+    sentences += [*_scoring(scorer), _intervals(run)]
     software = _software(run, agents)
     used = [f"{package} {' and '.join(versions)}" for package, versions in software.items()]
     sentences.append(f"The seed was {run.settings['procedure']['seed']}. Software: {listed(used, 99)}.")
@@ -151,8 +156,13 @@ def _scoring(scorer: Scorer) -> Iterator[str]:
                 f"In {reference.name}, {partial:,} of {len(named):,} systems named only some stimuli. "
                 "Alignment with such a system used only the stimuli that it named."
             )
-    yield (
-        f"A system of under {metrics.COLLAPSED_BITS} bit of complexity counts as collapsed. "
-        "Intervals are 95% t intervals over chains or replicates, with the variance taken within "
-        "vocabulary sizes."
-    )
+    yield f"A system of under {metrics.COLLAPSED_BITS} bit of complexity counts as collapsed."
+
+
+def _intervals(run: StoredRun) -> str:
+    sentence = "Intervals are 95% t intervals over chains or replicates"
+    replicates = RunExtent.of(run.chains).replicates
+    if max(replicates) == 1:
+        return f"{sentence}."
+    sentence += ", with the variance taken within vocabulary sizes"
+    return f"{sentence}." if min(replicates) > 1 else f"{sentence} where each size had several."

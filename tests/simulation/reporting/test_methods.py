@@ -202,3 +202,11 @@ def test_no_python_dict_is_printed(make_run, reader):
     assert any(
         each.startswith("m[wording=#2]: The prompt's instruction is 'Guess.'") for each in methods.departures
     )
+
+
+def test_the_variance_is_said_to_be_within_sizes_only_where_it_can_be(make_run):
+    for replicates, is_within in [(1, False), (2, True)]:
+        design = Chains(vocabulary_sizes=[2, 3], replicates=replicates, generations=1, examples=4)
+        paragraph = methods_of(make_run(chains=design)).paragraph
+        assert "95% t intervals" in paragraph
+        assert ("within vocabulary sizes" in paragraph) == is_within
