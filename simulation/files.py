@@ -4,6 +4,7 @@ Write every output through `replacing` or `write_csv`. They list what they write
 output folder's `iicll-files.txt`, and replace only a file that is listed there and is unchanged.
 """
 
+import csv
 import hashlib
 import os
 import re
@@ -38,11 +39,13 @@ _BEGINNINGS = {
     "run.lock": rb"\d+\n",
     "report.html": rb"(?s)<!doctype html>.*: iicll report</title>",
 }
+_FIRST_RELEASE_TABLES = {
+    "generations.csv": b"agent,vocabulary_size,replicate,generation,words_used,complexity,accuracy,",
+    "summary.csv": b"agent,generation,chains,share_collapsed,",
+    "differences.csv": b"agent,other,generation,pairs",
+    "rotations.csv": b"agent,vocabulary_size,replicate,generation,null,rotation,",
+}
 _BEGINNINGS_BESIDE_A_STORE = {
-    "generations.csv": rb"agent,vocabulary_size,replicate,generation,words_used,complexity,accuracy,",
-    "summary.csv": rb"agent,generation,chains,share_collapsed,",
-    "differences.csv": rb"agent,other,generation,pairs(,|\n\Z)",  # with one agent, it has no rows
-    "rotations.csv": rb"agent,vocabulary_size,replicate,generation,null,rotation,",
     "trials.csv": rb"agent,vocabulary_size,replicate,generation,phase,position,stimulus,label\n",
     "prompts.jsonl": rb'\{"agent": ".*?", "vocabulary_size": \d+, "replicate": \d+, "generation": ',
 }
@@ -78,6 +81,28 @@ def is_as_written(path: Path, folder: Path) -> bool:
         # The record is read again, since another process adds its line before it replaces the file.
         return _record_line(path, path, folder) in _read_record(folder)
     return False
+
+
+def is_unlisted(path: Path) -> bool:
+    """Whether this is a file in a run's folder of which the record says nothing."""
+    return path.is_file() and (path.parent / "run.sqlite").exists() and not was_written(path, path.parent)
+
+
+def adopt_table(path: Path, columns: Iterable[str], *, may_be_first_release: bool) -> None:
+    """Add an unlisted table to the record if it has the `columns` that iicll would write there.
+
+    iicll 0.1 kept no record, and wrote only some of today's columns.
+    """
+    ours = [guard(name) for name in columns]
+    try:
+        with path.open("rb") as file:
+            header = file.readline(2**16)
+        theirs = next(csv.reader(header.decode(errors="replace").splitlines()), [])
+        beginning = _FIRST_RELEASE_TABLES.get(path.name) if may_be_first_release else None
+        if theirs == ours or (beginning and header.startswith(beginning) and set(theirs) <= set(ours)):
+            _add_to_record(_record_line(path, path, path.parent), path.parent)
+    except OSError as error:
+        raise InputError(f"Cannot write in {path.parent}: {error.strerror}.") from error
 
 
 def check_outputs(folder: Path, names: Iterable[str]) -> None:
@@ -164,7 +189,7 @@ def remove_abandoned_partials(folder: Path) -> None:
                 lock.unlink()
     for path in folder.glob(".*"):
         match = _FIRST_RELEASE_PARTIAL.fullmatch(path.name)
-        if match and match[1] in _BEGINNINGS | _BEGINNINGS_BESIDE_A_STORE:
+        if match and match[1] in _BEGINNINGS | _BEGINNINGS_BESIDE_A_STORE | _FIRST_RELEASE_TABLES:
             with suppress(OSError):
                 path.unlink()
 

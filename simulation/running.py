@@ -9,7 +9,7 @@ from attrs import evolve
 
 from agents.keys import hiding_keys_in_errors
 from domains import InputError
-from simulation.analysis.results import TABLES, Results
+from simulation.analysis.results import TABLES, Results, adopt_tables
 from simulation.analysis.scorer import Scorer
 from simulation.analysis.solving import BackgroundBound
 from simulation.files import check_outputs, report_files
@@ -125,6 +125,7 @@ def _check_outputs(folder: Path, report: bool) -> None:
     names = ["events.jsonl", "run.lock", *(f"{table}.csv" for table in TABLES)]
     if report:
         names += report_files(folder)
+    adopt_tables(folder)
     check_outputs(folder, names)
 
 

@@ -18,7 +18,7 @@ from simulation.analysis.prompts_file import write_prompts
 from simulation.analysis.scorer import Scorer
 from simulation.analysis.status import StatusList, statuses
 from simulation.analysis.tables import CHAIN_KEYS, KEYS, chain_key
-from simulation.files import check_outputs, write_csv
+from simulation.files import adopt_table, check_outputs, is_unlisted, write_csv
 from simulation.store import ConditionRecord, StoredRun
 from simulation.store.schema import FILE_NAME
 from simulation.study.design import GAME_SETTINGS, SWEEPABLE
@@ -173,6 +173,7 @@ class Results(ShownAsOverview):
         """Write each of `TABLES` as a CSV file, by default into the run's folder."""
         target = Path(folder or self.folder)
         refuse_another_runs_folder(target, [self])
+        adopt_tables(target)
         check_outputs(target, [f"{name}.csv" for name in TABLES])
         for name in TABLES:
             write_csv(target / f"{name}.csv", [getattr(self, name)])
@@ -228,3 +229,12 @@ def refuse_another_runs_folder(folder: Path, runs: Sequence[Results]) -> None:
         raise InputError(
             f"{folder} holds a run, whose own tables and report this would replace. Choose another --output."
         )
+
+
+def adopt_tables(folder: Path) -> None:
+    """Let iicll replace a run's tables that came without their record, unless their columns were edited."""
+    if names := [name for name in TABLES if is_unlisted(folder / f"{name}.csv")]:
+        results = Results(folder)
+        is_old = results.stored.launches[0]["versions"].get("iicll", "0.1.0") == "0.1.0"
+        for name in names:
+            adopt_table(folder / f"{name}.csv", getattr(results, name).columns, may_be_first_release=is_old)

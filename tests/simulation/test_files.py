@@ -1,8 +1,10 @@
 """No command replaces an input, or a file that iicll did not write."""
 
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ from simulation.analysis.results import TABLES
 from simulation.cli.commands import app
 from simulation.files import replacing, write_csv
 from simulation.reporting import gallery, write_report
+from simulation.store.migrations import migrate
 from tests.learners import Reader, Spy, quick, small_study
 
 ROOT = Path(__file__).parents[2]
@@ -146,6 +149,42 @@ def test_the_outputs_of_the_first_release_are_ours(old_run):
     command("report", old_run)
     command("export", old_run, "--prompts")
     assert all((old_run / name).stat().st_size > len(text) for name, text in beginnings.items())
+
+
+@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize("edit", [lambda t: t.assign(my_note="keep"), lambda t: t.iloc[:, :-1]])
+def test_without_the_record_a_table_with_other_columns_is_the_users(tmp_path, name, edit):
+    quick(small_study({"spy": Spy()}), tmp_path)
+    (tmp_path / "iicll-files.txt").unlink()
+    path, spy = tmp_path / f"{name}.csv", Spy()
+    edit(pd.read_csv(path)).to_csv(path, index=False)
+    edited = path.read_bytes()
+    with pytest.raises(InputError, match=f"holds {name}.csv, which"):
+        Results(tmp_path).write_tables()
+    with pytest.raises(InputError, match=f"holds {name}.csv, which"):
+        quick(small_study({"spy": spy}, generations=4), tmp_path)
+    assert (path.read_bytes(), spy.trials) == (edited, [])
+
+
+def test_without_the_record_unedited_tables_hinder_no_run(tmp_path):
+    quick(small_study({"spy": Spy()}), tmp_path)
+    (tmp_path / "iicll-files.txt").unlink()
+    quick(small_study({"spy": Spy(), "other": Spy()}), tmp_path)
+    assert set(pd.read_csv(tmp_path / "summary.csv")["agent"]) == {"spy", "other"}
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_first_release_table_is_ours_after_a_migration_unless_it_gained_a_column(tmp_path, is_edited):
+    for name in ("run.sqlite", "generations.csv"):  # its last columns are tags
+        shutil.copy(STORED / "format-1-plugins" / name, tmp_path)
+    with closing(sqlite3.connect(tmp_path / "run.sqlite")) as db:
+        migrate(db)
+    path = tmp_path / "generations.csv"
+    if is_edited:
+        pd.read_csv(path).assign(my_note="keep").to_csv(path, index=False)
+    with pytest.raises(InputError, match=r"generations\.csv") if is_edited else nullcontext():
+        Results(tmp_path).write_tables()
+    assert ("my_note" if is_edited else "carried") in pd.read_csv(path)
 
 
 def test_a_moved_folder_keeps_its_record(old_run, tmp_path):
