@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote
 
 T = TypeVar("T")
 
@@ -22,9 +22,11 @@ SHORTEST_KEY = 8
 
 SECRET_NAME = re.compile(r"(api.?key|secret|password|authorization|(access|auth|api|hf).?token)$", re.I)
 # A setting with one of these names may hold something else, as `sort_key` and `eos_token` do.
-_POSSIBLE_KEY_NAME = re.compile(r"(key|token|auth|credentials?)$|api.?key", re.I)
+_POSSIBLE_KEY_NAME = re.compile(r"(keys?|token|auth|credentials?)(_?\d+)?$|api.?key", re.I)
 # In an address, what follows one of these is a name.
-_BEFORE_A_NAME = ("deployments", "models", "projects", "locations", "endpoints")
+_BEFORE_A_NAME = ("deployments", "models", "projects", "locations", "endpoints", "model")
+# Model names and dates are broken up by hyphens and dots, and what is long in them is a word.
+_UNBROKEN_AND_NO_WORD = re.compile(r"(?<![A-Za-z0-9])(?![A-Z]?[a-z]+(?![A-Za-z0-9]))[A-Za-z0-9]{10}")
 _KEY_SHAPES = re.compile(
     r"""
     ya29\.[\w.-]+ | AIza[\w-]{30,}                      # Google
@@ -32,7 +34,7 @@ _KEY_SHAPES = re.compile(
     | \bhf_[A-Za-z0-9]{30,}                             # Hugging Face
     | (?<=Bearer\ )[\w.~+/=-]{16,}
     | (?<=://)[^\s/:@]{1,200}:[^\s/@]{1,200}(?=@)       # a user and password in an address
-    | (?: (?<=[?&]key=) | (?<=[?&]token=) | (?<=[?&]api[_-]key=) | (?<=[?&]access_token=) ) [\w.~%+/=-]{8,}
+    | (?P<name> [?&] (?i: [\w-]{0,40} (?:key|token|secret|password) ) = ) [\w.~%+/=-]{8,}
     """,
     re.VERBOSE | re.ASCII,
 )
@@ -87,8 +89,9 @@ def hiding_keys_in_errors() -> Iterator[None]:
 
 def remember_key(key: str) -> None:
     """Have `hide_keys` blank this key from now on."""
-    if len(key) >= SHORTEST_KEY and BLANK not in key:
+    if len(key) >= SHORTEST_KEY and BLANK not in key and key not in _remembered:
         _remembered.add(key)
+        hide_keys_in_name.cache_clear()
 
 
 def remember_keys_in(settings: object, name: str = "") -> None:
@@ -109,23 +112,38 @@ def _keys_in_setting(name: str, value: str) -> Iterator[str]:
         if value in os.environ:
             yield os.environ[value].strip()
     elif SECRET_NAME.search(name):
-        yield value.removeprefix("Bearer ")
-    elif _POSSIBLE_KEY_NAME.search(name) and not _names_a_place(name) and _looks_random(value):
-        yield value
-    elif name.endswith("url"):
-        path = value.partition("://")[2].partition("?")[0].split("/")
-        for before, segment in pairwise(path):
-            if before not in _BEFORE_A_NAME and _looks_random(segment):
-                yield segment
+        yield from _whole_and_parts(value.removeprefix("Bearer "))
+    elif "://" in value:
+        yield from _keys_in_address(name, value)
+    elif _POSSIBLE_KEY_NAME.search(name) and not _names_a_place(name):
+        yield from filter(_looks_random, _whole_and_parts(value))
+
+
+def _keys_in_address(name: str, address: str) -> Iterator[str]:
+    path, _, query = address.partition("://")[2].partition("?")
+    for before, segment in pairwise(path.split("/")):
+        # Another setting may be the address of a model or of data, whose long name must stay readable.
+        is_suspect = name.lower().endswith(("url", "endpoint")) or _UNBROKEN_AND_NO_WORD.search(segment)
+        if is_suspect and before not in _BEFORE_A_NAME and _looks_random(segment):
+            yield segment
+    for before, value in parse_qsl(query.replace("+", "%2B")):
+        is_suspect = _POSSIBLE_KEY_NAME.search(before) or _UNBROKEN_AND_NO_WORD.search(value)
+        if is_suspect and before not in _BEFORE_A_NAME and _looks_random(value):
+            yield value
 
 
 def _keys_in_environment() -> Iterator[str]:
     for name in list(os.environ):
         if (SECRET_NAME.search(name) or _POSSIBLE_KEY_NAME.search(name)) and not _names_a_place(name):
-            value = os.environ.get(name, "").strip()
-            is_word = value.isalpha() and len(value) < 2 * SHORTEST_KEY
-            if len(value) >= SHORTEST_KEY and not is_word and not os.path.exists(value):
-                yield value
+            for value in _whole_and_parts(os.environ.get(name, "")):
+                is_word = value.isalpha() and len(value) < 2 * SHORTEST_KEY
+                if len(value) >= SHORTEST_KEY and not is_word and not os.path.exists(value):
+                    yield value
+
+
+def _whole_and_parts(value: str) -> set[str]:
+    """One variable or setting may list several keys, with commas between them."""
+    return {each.strip() for each in (value, *value.split(","))}
 
 
 def _names_a_place(name: str) -> bool:
@@ -149,7 +167,7 @@ def _blanker() -> Callable[[str], str]:
     def blank(text: str) -> str:
         for spelling in spellings:
             text = text.replace(spelling, BLANK)
-        return _KEY_SHAPES.sub(BLANK, text)
+        return _KEY_SHAPES.sub(rf"\g<name>{BLANK}", text)
 
     return blank
 

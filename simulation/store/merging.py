@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from attrs import asdict, evolve, frozen
 
+from agents.keys import comparable, hide_keys_in_name
 from domains import InputError
 from domains.errors import listed, unknown
 from simulation.files import replacing
@@ -20,6 +21,7 @@ from simulation.store.schema import FILE_NAME, PENDING_FILE_NAME, create_tables,
 
 # The first column of each of these is a chain's id.
 CHAIN_TABLES = ("phases", "answers", "interactions")
+WORDED_COLUMNS = ("model_version", "outcome")
 
 
 @frozen(eq=False)
@@ -163,17 +165,26 @@ def _copy_agents(db: sqlite3.Connection, inputs: Sequence[MergeInput]) -> None:
         insert_rows(db, {"chains": [merged.row]})
         for table in CHAIN_TABLES:
             rows = source.run.db.execute(f"SELECT * FROM {table} WHERE chain = ?", [chain.id])
-            insert_rows(db, {table: [(id_, *row[1:]) for row in rows]})
+            insert_rows(db, {table: [(id_, *row[1:]) for row in _without_keys(rows)]})
         chain_ids |= {(holder, each.id): id_ for holder, each in versions[key]}
     calls: list[tuple[Any, ...]] = []
     for source in inputs:
         copied = set(calls)  # a run and a copy of it hold the same calls, which were paid for once
-        for _, condition, chain_id, *rest in source.run.db.execute("SELECT * FROM calls"):
+        for _, condition, chain_id, *rest in _without_keys(source.run.db.execute("SELECT * FROM calls")):
             if condition in source.conditions:
                 call = (new_ids[source, condition], chain_ids.get((source, chain_id)), *rest)
                 if call not in copied:
                     calls.append(call)
     insert_rows(db, {"calls": [(id_, *call) for id_, call in enumerate(calls, 1)]})
+
+
+def _without_keys(rows: sqlite3.Cursor) -> Iterator[list[Any]]:
+    """Rows with an agent's own words blanked, in which an earlier release may have stored a key."""
+    worded = [index for index, (name, *_) in enumerate(rows.description) if name in WORDED_COLUMNS]
+    for row in map(list, rows):
+        for index in worded:
+            row[index] = row[index] and hide_keys_in_name(row[index])
+        yield row
 
 
 def _merged_conditions(
@@ -208,7 +219,7 @@ def _merged_conditions(
 def _what_decides_answers(record: ConditionRecord) -> dict[str, Any]:
     identity = dict(record.identity)
     settings = identity.pop("settings", {})
-    return settings | record.facts | identity | asdict(record.design) | {"code": record.code}
+    return comparable(settings | record.facts) | identity | asdict(record.design) | {"code": record.code}
 
 
 def _furthest(versions: Sequence[tuple[MergeInput, ChainRecord]]) -> tuple[MergeInput, ChainRecord]:

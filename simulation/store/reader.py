@@ -29,6 +29,7 @@ from simulation.store.records import (
     GameRecord,
     PhaseRecord,
     Progress,
+    name_without_keys,
     read_description,
 )
 from simulation.store.schema import (
@@ -50,10 +51,13 @@ class StoredRun:
         self.db = db
         weakref.finalize(self, db.close)
         self.settings: dict[str, Any] = {n: json.loads(j) for n, j in db.execute("SELECT * FROM settings")}
-        self.launches = [json.loads(text) for (text,) in db.execute("SELECT json FROM launches")]
         self.conditions = {
             row[0]: ConditionRecord.from_row(row) for row in db.execute("SELECT * FROM conditions")
         }
+        # These come after the conditions, whose settings make their keys known.
+        self.launches = [json.loads(text) for (text,) in db.execute("SELECT json FROM launches")]
+        for launch in self.launches:
+            launch["agents"] = [name_without_keys(name) for name in launch["agents"]]
         self.chains = [ChainRecord.from_row(row) for row in db.execute("SELECT * FROM chains")]
         self.chains.sort(key=lambda chain: (chain.condition, chain.size, chain.replicate))
 

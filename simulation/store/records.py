@@ -1,6 +1,7 @@
 """The store's rows as typed records. Each spells out its stored form, which no Python name decides."""
 
 import json
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
@@ -108,14 +109,17 @@ class ConditionRecord:
 
     def without_keys(self) -> Self:
         """This record as it may be stored or shown. Its wording stays, to rebuild prompts from."""
-        remember_keys_in(self.free)
-        settings, facts = hide_keys_comparably((self.identity.get("settings", {}), self.facts))
+        settings = self.identity.get("settings", {})
+        remember_keys_in([settings, self.free, self.swept])
+        settings, facts, swept, tags = hide_keys_comparably((settings, self.facts, self.swept, self.tags))
         description = description_as_json(self.description)
-        notes, free, tags, description, caveat, stopped = hide_keys(
-            (self.notes, self.free, self.tags, description, self.caveat, self.stopped)
+        notes, free, description, caveat, stopped = hide_keys(
+            (self.notes, self.free, description, self.caveat, self.stopped)
         )
         return evolve(
             self,
+            name=name_without_keys(self.name),
+            swept=swept,
             identity=self.identity | {"settings": settings},
             facts=facts,
             notes=notes,
@@ -142,6 +146,11 @@ class ConditionRecord:
         }
         # An earlier release may have stored a key.
         return cls(**stored | typed).without_keys()
+
+
+def name_without_keys(name: str) -> str:
+    """A condition's name, with each swept value in it blanked so that it still differs from the others."""
+    return re.sub(r"(?<==).+?(?=,[\w.]+=|\]$)", lambda value: hide_keys_comparably(value[0]), name)
 
 
 @frozen(kw_only=True)

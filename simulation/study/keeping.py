@@ -194,4 +194,4 @@ def copy_kept_studies(source: Path, folder: Path) -> None:
             if each.is_dir() and each.name != "__pycache__":
                 (folder / f"{stem}.inputs" / each.relative_to(inputs)).mkdir(parents=True, exist_ok=True)
         text = read_text(file).replace(f'inputs = "{inputs.name}', f'inputs = "{stem}.inputs', 1)
-        _write(text, folder / f"{stem}.toml")
+        _write(hide_keys(text), folder / f"{stem}.toml")

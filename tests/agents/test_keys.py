@@ -1,9 +1,11 @@
 """No key reaches the store, the log, the report, the terminal or a raised error, whatever its source."""
 
 import json
+import shutil
 import sqlite3
 import traceback
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import structlog
@@ -17,6 +19,7 @@ from simulation.reporting import methods_of
 from tests.agents.hosted.rig import command, openai_agent, run, small_study, write_table
 from tests.fakes import KEY, FakeOpenAI, scripted
 from tests.fakes.openai import error
+from tests.learners import Wanderer
 
 SECOND_KEY = "other-9876543210-NotARealKey"
 
@@ -35,6 +38,9 @@ def files_holding(key, folder):
     [
         "https://example.org/v1?alt=json&key={}",
         "https://example.org/v1?api-key={}",
+        "https://example.org/v1?apikey={}",
+        "https://example.org/v1?alt=json&Subscription-Key={}",
+        "https://example.org/v1?authToken={}",
         "Authorization: Bearer {}",
         "socks5://me:{}@proxy.example.org",
         "token ya29.{}",
@@ -55,11 +61,78 @@ def test_ordinary_text_and_settings_are_left_alone(monkeypatch, tmp_path):
     settings = {
         "model": "owner/sk-llama-3-8b-instruct-for-tasks",
         "base_url": "https://lab.openai.azure.com/openai/deployments/gpt-4o-mini-2024-07-18",
+        "weights": "s3://lab/Qwen2.5-32B-Instruct/checkpoint-10000?api-version=2024-10-21-preview",
         "eos_token": "<|endoftext|>",
         "note": f"complexity is EMPTY in {tmp_path}",
     }
     keys.remember_keys_in(settings)
     assert hide_keys(settings) == settings
+
+
+def test_each_key_of_a_list_is_blanked(monkeypatch):
+    monkeypatch.setenv("MY_API_KEYS", f"{KEY}, first-key-0123")
+    keys.remember_keys_in({"api_keys": f"{SECOND_KEY},{SECOND_KEY[::-1]}"})
+    assert hide_keys([KEY, "first-key-0123", SECOND_KEY, SECOND_KEY[::-1]]) == ["[key]"] * 4
+
+
+class Addressed(Wanderer):
+    def __init__(self, url="", endpoint="", service=""):
+        super().__init__()
+        self.url, self.endpoint, self.service = url, endpoint, service
+
+
+@pytest.mark.parametrize(
+    ("setting", "address"),
+    [
+        ("url", "https://example.org/{size}?apikey={key}"),
+        ("endpoint", "https://example.org/{key}/{size}"),
+        ("service", "https://example.org/{key}/{size}"),
+        ("service", "https://example.org/v1?code={key}&size={size}"),
+    ],
+)
+def test_a_key_in_any_address_is_not_stored_and_the_rest_still_binds(tmp_path, setting, address):
+    def launch(size):
+        agent = Addressed(**{setting: address.format(key=SECOND_KEY, size=size)})
+        return run(small_study(tmp_path, {"a": agent}), tmp_path / "out")
+
+    launch("small")
+    keys._remembered.clear()
+    paragraph = methods_of(Results(tmp_path / "out")).paragraph
+    assert address.format(key="[key]", size="small") in paragraph
+    assert launch("small").finished
+    assert not files_holding(SECOND_KEY, tmp_path / "out")
+    with pytest.raises(InputError, match="refused"):
+        launch("large")
+
+
+def test_a_merge_of_a_first_release_store_holds_none_of_its_keys_and_resumes(tmp_path, monkeypatch):
+    monkeypatch.setenv("STORED_RUN_KEY", KEY)
+    in_path = "path-5555555555-NotARealKey"
+    old = shutil.copytree(Path(__file__).parents[1] / "stored" / "format-1-hosted", tmp_path / "old")
+    with FakeOpenAI(dialect="openai") as server:
+        server.route, address = f"/{in_path}/v1/chat/completions", f"{server.url}/{in_path}/v1"
+        name, stop = f"openai[base_url={address}]", f"No {address} for {KEY} or {SECOND_KEY}"
+        with closing(sqlite3.connect(old / "run.sqlite")) as db, db:
+            record = json.loads(db.execute("SELECT json FROM conditions WHERE id = 2").fetchone()[0])
+            record["identity"]["extra_body"] = {"auth": SECOND_KEY}
+            record["free"]["base_url"] = address
+            record |= {"name": name, "tags": {"base_url": address}, "stopped": stop}
+            db.execute("UPDATE conditions SET json = ? WHERE id = 2", [json.dumps(record)])
+            db.execute("UPDATE launches SET json = replace(json, 'openai', ?)", [name])
+            for table, column in (("chains", "stopped"), ("calls", "outcome"), ("answers", "model_version")):
+                db.execute(f"UPDATE {table} SET {column} = ?", [stop])
+        before = simulation.merge([old], tmp_path / "copy", report=False).status[1]
+        assert not any(files_holding(key, tmp_path / "copy") for key in (KEY, SECOND_KEY, in_path))
+        assert Results(tmp_path / "copy").stored.launches[0]["agents"] == ["gemini", before.agent]
+        study = old / "study.toml"
+        text = study.read_text().replace("top_k = 5", f'auth = "{SECOND_KEY}"')
+        study.write_text(
+            text.replace('base_url = "http://127.0.0.1:2/v1"', f'sweep.base_url = ["{address}"]')
+        )
+        results = simulation.run(study, tmp_path / "copy", agents=["openai"], progress=False, report=False)
+    assert results.finished
+    assert [status.agent for status in results.status] == ["gemini", before.agent]
+    assert len(server.calls) <= 2 + results.status[1].answered - before.answered
 
 
 def test_a_blanked_setting_still_shows_a_change_after_the_key_is_forgotten(monkeypatch):
