@@ -60,6 +60,7 @@ class Forecast:
     prompt: list[Message] = Factory(list)
     probe: str | None = None
     is_measured: bool = False
+    has_roles: bool = True
 
 
 def workloads_of(procedure: Procedure, condition: Condition) -> list[Workload]:
@@ -128,7 +129,8 @@ def forecast_of(
             member, questions, answers, min(member.memory.window, len(questions.stimuli) - 1, 1)
         )
         assert member.agent.prompt_wording
-        forecast.prompt = messages_as_sent(member.agent.prompt_wording, sample, has_roles.get(member, True))
+        forecast.has_roles = has_roles.get(member, True)
+        forecast.prompt = messages_as_sent(member.agent.prompt_wording, sample, forecast.has_roles)
     return forecast
 
 

@@ -135,12 +135,13 @@ def forecasts_of(
 
 async def _check(member: Condition, procedure: Procedure, probe: bool, notes: list[str]) -> bool:
     """Make an agent's own checks, and add to the `notes`. Return whether its prompts have roles."""
-    preflight, has_roles = preflight_of(member, procedure, planning=not probe), True
+    preflight = preflight_of(member, procedure, planning=not probe)
     try:
         has_roles = (await prepare(member, preflight)).get("chat", True)
     except AgentStopped as reason:
         if probe:
             raise InputError(f"{member.name}: {reason}") from reason
+        has_roles = member.agent.settings().get("chat") is not False
         unchecked = str(reason)
         if member.unavailable:
             unchecked += " The forecast is for one of the models that its pattern names."

@@ -77,7 +77,7 @@ def show_plan(plan: "Plan") -> None:
     if sample := next((forecast for forecast in plan.forecasts if forecast.prompt), None):
         say(f"A prompt of {sample.agent}:\n")
         for message in sample.prompt:
-            say(
-                f"[{message.role}]\n" + "".join(p if isinstance(p, str) else "<image>" for p in message.parts)
-            )
+            if sample.has_roles:
+                say(f"[{message.role}]")
+            say("".join(part if isinstance(part, str) else "<image>" for part in message.parts))
     show_overview(plan.overview)

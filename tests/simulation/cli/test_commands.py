@@ -7,10 +7,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from agents import SlidingWindow
+from agents import AgentStopped, SlidingWindow
 from domains import ShepardCircles
 from simulation import Results, Scoring, plan
 from simulation.cli.starter import starter_study
+from simulation.cli.terminal import show_plan
 from tests.learners import Line, Reader, quick, small_study
 
 ROOT = Path(__file__).parents[3]
@@ -110,6 +111,24 @@ def test_no_cell_is_a_spreadsheet_formula(tmp_path):
     cells = {cell for path in tmp_path.glob("*.csv") for row in csv.reader(path.open()) for cell in row}
     assert {"'=cmd", "'+tag", "'-1+1", "'=SUM(A1)", "'@x", *ODD_LABELS[1:4], "007"} <= cells
     assert not any(cell.startswith(("=", "+", "@")) for cell in cells)
+
+
+@pytest.mark.parametrize("chat", [True, False])
+@pytest.mark.parametrize("is_available", [True, False])
+def test_plan_shows_roles_only_in_a_prompt_that_has_them(capsys, chat, is_available):
+    class Model(Reader):
+        def settings(self):
+            return {"chat": chat}
+
+        async def prepare(self, preflight):
+            if not is_available:
+                raise AgentStopped("The model cannot be reached.")
+            return {"chat": chat}
+
+    show_plan(plan(small_study({"lm": Model()})))
+    shown = capsys.readouterr().out
+    assert "-> Label:" in shown
+    assert ("[user]" in shown, "[assistant]" in shown) == (chat, chat)
 
 
 def test_plan_counts_calls_exactly_and_tokens_nearly(tmp_path):
