@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from agents import Agent, Choice, LanguageAgent, Usage
+from agents import Agent, AgentStopped, Choice, LanguageAgent, Usage
 from domains import Domain
 from simulation import Chains, Study, run
 
@@ -72,6 +72,49 @@ class Paid(Wanderer):
             return await super().choose(trial)
         finally:
             self.context.end_call(call, "ok", Usage(90, 2))
+
+
+class Held(Paid):
+    """From the generation `first` on, its calls stay in flight until the file `release` exists."""
+
+    free_settings = ("log", "release", "first")
+
+    def __init__(self, release: Path, first: int = 1, log: Path | None = None):
+        super().__init__(log=log)
+        self.release, self.first = release, first
+
+    async def choose(self, trial):
+        call = await self.context.begin_call(trial, Usage(100, 1))
+        choice = await Wanderer.choose(self, trial)
+        while trial.place.generation >= self.first and not self.release.exists():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        self.context.end_call(call, "ok", Usage(90, 2))
+        return choice
+
+
+class Heavy(Wanderer):
+    """Needs its model's weights to itself, and notes in `events` when they are loaded and freed."""
+
+    free_settings = ("events",)
+
+    def __init__(self, model, events):
+        super().__init__()
+        self.model, self.events = model, events
+
+    exclusive = property(lambda self: self.model)
+
+    @asynccontextmanager
+    async def weights(self):
+        if self.model == "broken":
+            raise AgentStopped("cannot load")
+        self.events.append(f"+{self.model}")
+        yield
+        self.events.append(f"-{self.model}")
+
+    @asynccontextmanager
+    async def running(self, context):
+        await context.share(self.model, self.weights)
+        yield
 
 
 class Doomed(Paid):

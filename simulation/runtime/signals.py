@@ -17,7 +17,7 @@ POLL_SECONDS = 0.1
 # An agent that blocks its loop cannot be made to stop. This is how long it gets, if no call is in flight.
 GIVE_UP_SECONDS = 6.0
 # `timeout` and other wrappers deliver one signal twice: to the process, and then to its group.
-ECHO_SECONDS = 0.1
+ECHO_SECONDS = 0.25
 
 
 class Interruptible(Protocol):

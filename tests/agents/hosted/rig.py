@@ -82,6 +82,37 @@ class Notebook:
         return self.ended[len(self.booked) - 1][1]
 
 
+async def until(condition):
+    """Wait for something that a test's next step depends on, however slow the machine is."""
+    async with asyncio.timeout(60):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.005)
+
+
+@asynccontextmanager
+async def never_finishing(*works):
+    """Run these coroutines during a block, check that they are still waiting after it, and cancel them."""
+    tasks = [asyncio.create_task(work) for work in works]
+    try:
+        yield
+        assert not any(task.done() for task in tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def hold_until_one_call_ends(notebook):
+    """Let the disk pass the next call at once, and hold the later ones until that one has ended."""
+    first = len(notebook.booked)
+
+    async def commit():
+        if len(notebook.booked) > first + 1:
+            await until(lambda: first in notebook.ended)
+
+    notebook.commit = commit
+
+
 class JumpingClock(selectors.DefaultSelector):
     """Every timer fires `lateness` seconds late, as on a busy machine."""
 

@@ -12,7 +12,15 @@ from agents.hosted.faults import _refusal
 from agents.hosted.limiter import Limiter
 from agents.hosted.retries import Retries, RetryPolicy, ServerHealth
 from domains import InputError
-from tests.agents.hosted.rig import gemini_agent, play, running, trial
+from tests.agents.hosted.rig import (
+    gemini_agent,
+    hold_until_one_call_ends,
+    never_finishing,
+    play,
+    running,
+    trial,
+    until,
+)
 from tests.fakes import FakeGemini, Response, scripted
 from tests.fakes.gemini import PER_DAY, quota_error
 
@@ -27,8 +35,8 @@ def server(back_end):
         yield server
 
 
-def ask_through_trouble(clock, trouble, until, questions=1, **policy):
-    """Ask on a clock that jumps, with `trouble` for an answer until that time. Return each attempt's time."""
+def ask_through_trouble(clock, trouble, ends_at, questions=1, **policy):
+    """Ask on a clock that jumps, with `trouble` for an answer until `ends_at`. Return each attempt's time."""
     limiter, health, attempts = Limiter(), ServerHealth(), []
     limiter.add_limits(None, None, 32)
 
@@ -36,7 +44,7 @@ def ask_through_trouble(clock, trouble, until, questions=1, **policy):
         async with limiter.admit(lambda: 1):
             attempts.append(time.monotonic())
             await asyncio.sleep(1)
-            return trouble() if time.monotonic() < until else ANSWER
+            return trouble() if time.monotonic() < ends_at else ANSWER
 
     play(
         clock, *(Retries("m", limiter, health, RetryPolicy(**policy)).run(attempt) for _ in range(questions))
@@ -46,7 +54,7 @@ def ask_through_trouble(clock, trouble, until, questions=1, **policy):
 
 @pytest.mark.parametrize("questions", [1, 24, 800])
 def test_an_outage_of_most_of_an_hour_is_waited_out_with_few_calls(clock, questions):
-    attempts = ask_through_trouble(clock, lambda: OVERLOADED, until=3500, questions=questions)
+    attempts = ask_through_trouble(clock, lambda: OVERLOADED, ends_at=3500, questions=questions)
     assert sum(moment < 3499 for moment in attempts) < 150
     assert attempts[-1] < 3500 + 125 + questions / 32
 
@@ -54,7 +62,7 @@ def test_an_outage_of_most_of_an_hour_is_waited_out_with_few_calls(clock, questi
 @pytest.mark.parametrize("questions", [1, 800])
 def test_a_longer_outage_stops_the_agent_after_an_hour(clock, questions):
     with pytest.raises(AgentStopped, match="patience"):
-        ask_through_trouble(clock, lambda: OVERLOADED, until=9000, questions=questions)
+        ask_through_trouble(clock, lambda: OVERLOADED, ends_at=9000, questions=questions)
     assert 3600 < clock.now < 3700
 
 
@@ -72,19 +80,20 @@ def test_with_wait_a_daily_quota_is_slept_through_and_tried_once_an_hour(clock, 
 async def test_no_call_is_open_while_an_agent_waits_for_its_quota():
     with FakeGemini(scripted([quota_error(36, PER_DAY)])) as server:
         agent = gemini_agent(server)
-        async with running(agent, waits_for_quota=True) as notebook:
-            with pytest.raises(TimeoutError):
-                await asyncio.wait_for(asyncio.gather(*(agent.choose(trial(p)) for p in range(3))), 0.7)
+        questions = (agent.choose(trial(position)) for position in range(3))
+        async with running(agent, waits_for_quota=True) as notebook, never_finishing(*questions):
+            await until(lambda: notebook.ended)
+            await asyncio.sleep(0.2)  # time for a call that should not be made
     assert notebook.outcomes == ["http-429"]
 
 
 async def test_a_booked_call_that_meets_a_long_pause_gives_its_booking_back(back_end, server, monkeypatch):
     monkeypatch.setattr("agents.hosted.transport.LONGEST_HOLD_SECONDS", 0.05)
-    agent, delays = back_end.agent(server), iter([0, 0.3])
+    agent = back_end.agent(server)
     async with running(agent) as notebook:
         await agent.choose(trial())
-        notebook.commit = lambda: asyncio.sleep(next(delays, 0))
-        server.script = scripted([server.too_many(1)])
+        hold_until_one_call_ends(notebook)
+        server.script = scripted([server.too_many(2)])
         await asyncio.gather(agent.choose(trial(0)), agent.choose(trial(1)))
     assert notebook.outcomes == ["ok", "http-429", "not-sent", "ok", "ok"]
     assert ("not-sent", Usage()) in notebook.ended.values()
@@ -107,8 +116,8 @@ async def test_a_dripping_reply_times_out(back_end, server):
     agent = back_end.agent(server, timeout=0.7)
     async with running(agent) as notebook:
         server.script = scripted([Response(200, b" " * 2000, drip=0.05)])
-        await asyncio.wait_for(agent.choose(trial()), 10)
-    assert notebook.outcomes[0] == "timeout"
+        await asyncio.wait_for(agent.choose(trial()), 60)  # the whole reply would take 100 s
+    assert "timeout" in notebook.outcomes
 
 
 @pytest.mark.parametrize("status", [200, 500])

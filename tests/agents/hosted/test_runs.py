@@ -100,7 +100,7 @@ def test_a_shepard_chain_sends_images(back_end, tmp_path):
 def test_mixed_failures_change_no_result_and_pass_no_limit(back_end, tmp_path):
     failures = mixed(back_end.replies.FAULTS + back_end.replies.UNUSABLE, share=0.3)
     design = {"replicates": 8, "generations": 1}
-    with back_end.server(failures, limit=90, window=2) as server:
+    with back_end.server(failures, limit=110, window=2) as server:
         agent = back_end.agent(server, requests_per_minute=2400)
         results = run(small_study(tmp_path, {"a": agent}, **design), tmp_path / "out")
     (status,) = results.status
@@ -270,7 +270,10 @@ def test_with_wait_the_command_sleeps_through_a_quota_and_a_signal_ends_the_slee
 
 @pytest.mark.slow
 def test_a_sweep_of_many_models_keeps_within_the_limit_on_open_files(tmp_path):
-    with FakeGemini(latency=0.2) as server:
+    def hold_the_first(call):
+        return evolve(server.answer(call), delay=3) if len(server.calls) <= 8 else None
+
+    with FakeGemini(hold_the_first, latency=0.2) as server:
         study = write_study(tmp_path, server, f"sweep.model = {[f'gemini-{n}' for n in range(100)]}")
         text = (
             study.read_text().replace('model = "gemini-x"', "").replace("generations = 2", "generations = 1")

@@ -11,7 +11,16 @@ from agents import AgentStopped, ChainStopped, Usage
 from agents.hosted.retries import MOST_UNREACHABLE, MOST_UNUSABLE
 from agents.interface import learner_to_ask
 from domains import InputError, Picture
-from tests.agents.hosted.rig import Notebook, gemini_agent, learning, running, trial
+from tests.agents.hosted.rig import (
+    Notebook,
+    gemini_agent,
+    hold_until_one_call_ends,
+    learning,
+    never_finishing,
+    running,
+    trial,
+    until,
+)
 from tests.fakes import FakeGemini, Response, scripted
 from tests.fakes.server import DROP, HTML_502
 
@@ -79,21 +88,25 @@ async def test_a_429_pauses_every_agent_on_that_model_and_no_other(back_end, ser
     refused, sibling = back_end.agent(server), back_end.agent(server, temperature=1)
     other = back_end.agent(server, model="gemini-other")
     async with running(refused, notebook), running(sibling, notebook), running(other, notebook):
-        server.script, before = scripted([server.too_many(0.8)]), len(server.calls)
-        first = asyncio.create_task(refused.choose(trial(0)))
-        while len(notebook.ended) == before:  # noqa: ASYNC110
-            await asyncio.sleep(0.005)
-        await asyncio.gather(first, sibling.choose(trial(1)), other.choose(trial(2)))
-    refusal, unpaused, *paused = server.calls[before:]
-    assert "gemini-other" in f"{unpaused.path} {unpaused.body}"
-    assert min(call.time for call in paused) - refusal.time >= 0.8
+        server.script, before = scripted([server.too_many(50)]), len(notebook.ended)
+        async with never_finishing(refused.choose(trial(0))):
+            await until(lambda: len(notebook.ended) > before)
+            async with never_finishing(sibling.choose(trial(1))):
+                await other.choose(trial(2))
+                await asyncio.sleep(0.2)  # time for a call that should not be made
+    assert notebook.outcomes == ["http-429", "ok"]
+    assert "gemini-other" in f"{server.calls[-1].path} {server.calls[-1].body}"
 
 
 async def test_calls_in_flight_are_capped_across_agents(back_end, server):
-    notebook, server.latency = Notebook(), 0.1
+    notebook = Notebook()
     loose, strict = back_end.agent(server, concurrency=50), back_end.agent(server, concurrency=3)
     async with running(loose, notebook), running(strict, notebook):
-        await asyncio.gather(*(loose.choose(trial(position)) for position in range(9)))
+        await loose.choose(trial())
+        server.latency = 30
+        async with never_finishing(*(loose.choose(trial(position)) for position in range(9))):
+            await until(lambda: server.in_flight >= 3)
+            await asyncio.sleep(0.2)  # time for a call that should not be made
     assert server.most_in_flight == 3
 
 
@@ -108,13 +121,11 @@ async def test_calls_held_by_the_disk_do_not_arrive_together(back_end, server):
 
 
 async def test_calls_held_by_the_disk_wait_out_a_pause(back_end, server):
-    agent, delays = back_end.agent(server), iter([0, 0.4])
+    agent = back_end.agent(server)
     async with running(agent) as notebook:
         await agent.choose(trial())
-        notebook.commit, server.script = (
-            lambda: asyncio.sleep(next(delays, 0)),
-            scripted([server.too_many(1)]),
-        )
+        hold_until_one_call_ends(notebook)
+        server.script = scripted([server.too_many(1)])
         await asyncio.gather(agent.choose(trial(0)), agent.choose(trial(1)))
     assert server.calls[-2].time - server.calls[-3].time >= 1
 
@@ -141,8 +152,8 @@ async def test_nothing_is_sent_unbooked_and_a_cancelled_call_is_closed(back_end,
             await agent.choose(trial())
         assert len(server.calls) == back_end.setup_calls
         notebook.commit, server.latency = commit, 30
-        with pytest.raises(TimeoutError):
-            await asyncio.wait_for(agent.choose(trial()), 0.1)
+        async with never_finishing(agent.choose(trial())):
+            await until(lambda: server.in_flight)
     assert (notebook.outcomes, notebook.last_usage) == (["interrupted"], None)
 
 

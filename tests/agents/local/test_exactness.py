@@ -174,7 +174,9 @@ async def test_smolvlm_matches_the_oracle_on_images():
     assert_exact(found, Oracle(SMOL_VLM, "<end_of_utterance>", space=" "), [trial], wording=SHORT)
 
 
-async def test_bfloat16_is_about_as_close_to_float32_as_the_stock_pass():
+async def test_bfloat16_is_about_as_close_to_float32_as_the_stock_pass(monkeypatch):
+    # Kernels round differently, and would otherwise be chosen by timing them.
+    monkeypatch.setattr(local_setup, "choose_kernels", lambda *_: KernelChoice("torch", "products"))
     agent = agent_of(SMOL, dtype="bfloat16", memory=SlidingWindow(1, 2), wording=SHORT)
     lesson = lesson_of(("Narp", "Tovo", "Feglu", "Blim"), 2)
     async with running(agent, lesson) as context:

@@ -2,17 +2,16 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from contextlib import asynccontextmanager
 from itertools import pairwise, product
 
 import numpy as np
 import pytest
 
-from agents import Agent, AgentStopped, ChainStopped, Choice, NearestNeighborAgent, SlidingWindow, VectorAgent
+from agents import Agent, ChainStopped, Choice, NearestNeighborAgent, SlidingWindow, VectorAgent
 from domains import InputError, WCSColors
 from simulation import Chains, Naming, Results, Scoring, Study, run_async
 from simulation.experiment.words import nonsense_words
-from tests.learners import Line, Monotone, Spy, Wanderer, quick, small_study, wander
+from tests.learners import Heavy, Line, Monotone, Spy, Wanderer, quick, small_study, wander
 
 OFFLINE = Scoring(need="uniform", references=[])
 
@@ -191,30 +190,10 @@ def test_a_vector_agent_that_returns_no_valid_words_is_refused(tmp_path):
 
 def test_exclusive_agents_run_in_turn_and_share_what_has_one_key(tmp_path):
     events = []
-
-    class Heavy(Wanderer):
-        def __init__(self, model):
-            super().__init__()
-            self.model = model
-
-        exclusive = property(lambda self: self.model)
-
-        @asynccontextmanager
-        async def weights(self):
-            if self.model == "broken":
-                raise AgentStopped("cannot load")
-            events.append(f"load {self.model}")
-            yield
-            events.append(f"free {self.model}")
-
-        @asynccontextmanager
-        async def running(self, context):
-            await context.share(self.model, self.weights)
-            yield
-
-    agents = {"a": Heavy("x"), "b": Heavy("broken"), "c": Heavy("y"), "d": Heavy("x")}
+    models = {"a": "x", "b": "broken", "c": "y", "d": "x"}
+    agents = {name: Heavy(model, events) for name, model in models.items()}
     results = quick(small_study(agents), tmp_path)
-    assert events == ["load x", "free x", "load y", "free y"]
+    assert events == ["+x", "-x", "+y", "-y"]
     assert [(s.finished, s.stops) for s in results.status] == [
         (4, []),
         (0, ["cannot load"]),

@@ -1,7 +1,6 @@
 """Chains whose generations are learned by different agents."""
 
 import re
-from contextlib import asynccontextmanager
 
 import pytest
 
@@ -10,7 +9,7 @@ from domains import InputError
 from simulation import Budget, Sweep, plan
 from tests.agents.hosted.rig import gemini_agent
 from tests.fakes import KEY, FakeGemini
-from tests.learners import Reader, Spy, Wanderer, quick, small_study
+from tests.learners import Heavy, Reader, Spy, Wanderer, quick, small_study
 
 
 def test_learners_and_partners_take_their_generations_in_turn(tmp_path):
@@ -69,25 +68,7 @@ def test_each_generation_has_the_prompts_prices_and_served_version_of_its_learne
 def test_two_models_take_turns_and_load_once_a_generation(tmp_path):
     events = []
 
-    class Heavy(Wanderer):
-        def __init__(self, model):
-            super().__init__()
-            self.model = model
-
-        exclusive = property(lambda self: self.model)
-
-        @asynccontextmanager
-        async def weights(self):
-            events.append(f"+{self.model}")
-            yield
-            events.append(f"-{self.model}")
-
-        @asynccontextmanager
-        async def running(self, context):
-            await context.share(self.model, self.weights)
-            yield
-
-    def run(folder, generations, make=Heavy):
+    def run(folder, generations, make=lambda model: Heavy(model, events)):
         agents = {"x": make("x"), "y": make("y"), "relay": MixedAgent(["x", "x", "y"])}
         return quick(small_study(agents, replicates=5, generations=generations), folder, agents=["relay"])
 

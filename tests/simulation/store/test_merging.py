@@ -1,7 +1,6 @@
 """A merged run is the run that its agents would have made together."""
 
 import shutil
-import time
 from pathlib import Path
 
 import pytest
@@ -10,9 +9,10 @@ from agents import ExemplarAgent, NearestNeighborAgent
 from domains import InputError
 from simulation import Budget, Results, Sweep
 from simulation.analysis.results import TABLES
-from simulation.store import StoredRun, schema
+from simulation.store import schema
 from simulation.store.merging import CHAIN_TABLES, merge_stores
 from tests.learners import Line, Paid, Wanderer, quick, small_study
+from tests.watching import answers, wait_until
 
 
 def merged(tmp_path, names, agents=()):
@@ -111,16 +111,11 @@ def test_a_run_of_an_earlier_format_is_copied_whole(tmp_path):
 
 @pytest.mark.slow
 def test_a_live_run_is_copied_whole_and_the_copy_resumes(tmp_path, study_file, launch):
-    path = study_file('[agents.w]\nkind = "tests.learners:Paid"\npause = 0.02')
+    path = study_file('[agents.w]\nkind = "tests.learners:Held"\nrelease = "go"\nfirst = 2')
     running = launch("run", path, "--output", "a", "--no-report")
-    while (
-        not (tmp_path / "a/run.sqlite").exists()
-        or not StoredRun.open(tmp_path / "a", missing_ok=True).answered
-    ):
-        assert running.poll() is None
-        time.sleep(0.05)
+    wait_until(lambda: answers(tmp_path / "a"), running)
     assert not merged(tmp_path, "a").finished
-    path.write_text(path.read_text().replace("0.02", "0"))
+    (tmp_path / "go").touch()
     resumed = quick(path, tmp_path / "merged")
     assert running.wait(60) == 0
     assert resumed.trials.equals(Results(tmp_path / "a").trials)
