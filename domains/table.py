@@ -10,10 +10,10 @@ from domains.base import NOT_THE_PAPERS_DOMAIN, Domain, check_size
 from domains.description import Description
 from domains.errors import InputError, listed
 from domains.pictures import DEFAULT_MAX_SIDE, Picture
-from domains.sheets import Sheet, fold, read_sheet, refuse_uncertain_letters
+from domains.sheets import Column, Sheet, fold, read_sheet, refuse_uncertain_letters
+from domains.sheets.text import NUMBER, REMARK_HEADERS, ROW_NUMBER_HEADERS
 from domains.stimuli import Floats
 
-ROW_NUMBER_HEADERS = r"unnamed:_\d+|x|id|index|row|number|n[or]\.?|#"
 SUMMARY_NAMES = ("total", "totals", "grand_total", "sum", "mean", "average")
 
 
@@ -105,9 +105,14 @@ class TableDomain(Domain):
     def _read_meanings(self, path: Path, id: str, other_roles: Sequence[str]) -> Floats:
         sheet = read_sheet(path, [id])
         not_features = {"", *map(fold, [id, *other_roles])}
-        features = [column.name for column in sheet.columns if fold(column.name) not in not_features]
+        features = [
+            column.name
+            for column in sheet.columns
+            if fold(column.name) not in not_features and not _holds_remarks(column)
+        ]
         if len(features) < 2:
             raise InputError(f"{path} needs the column {id!r} and at least two columns of features.")
+        _refuse_row_of_totals(sheet, sheet.texts(id)[-1], features)
         _refuse_columns_that_are_no_features(sheet, features)
         return self._rows_in_order(sheet, id, features)
 
@@ -127,6 +132,13 @@ class TableDomain(Domain):
         if show == "image":
             return [Picture(path.read_bytes, name=str(path)) for path in self.image_files]
         return self._texts if show == "text" else None
+
+
+def _holds_remarks(column: Column) -> bool:
+    """A column headed "notes" is a feature if it is all numbers, as it may be for chords."""
+    return bool(re.fullmatch(REMARK_HEADERS, fold(column.name))) and not all(
+        map(NUMBER.fullmatch, column.values)
+    )
 
 
 def _refuse_row_of_totals(sheet: Sheet, last_id: str, columns: Sequence[str]) -> None:

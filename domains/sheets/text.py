@@ -12,6 +12,9 @@ from domains.errors import InputError
 
 MAX_BYTES = 500_000_000
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+# Both are matched against a header after `fold`.
+REMARK_HEADERS = r"(note|comment|remark)s?"
+ROW_NUMBER_HEADERS = r"|id|index|row|x|unnamed:_\d+|n[or]\.?|#"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 # Zero-width spaces, soft hyphens and marks of direction. The joiners are not here: they spell Persian words.
 _INVISIBLE = re.compile("[\0\xad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")

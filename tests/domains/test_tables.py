@@ -169,3 +169,14 @@ def test_row_numbers_and_totals_are_not_taken_for_features(write, header, values
     with pytest.raises(InputError, match=cause):
         domain(header)
     assert domain("legs").meanings.shape == (3, 3)
+
+
+def test_remarks_are_no_features_and_a_row_of_totals_is_no_stimulus(write):
+    def meanings(text):
+        path = write(text)
+        return TableDomain(path, id="name", text="name", meanings=path).meanings.tolist()
+
+    assert meanings("name,fur,fins,Notes\na,1,2,checked\nb,4,0,\n") == [[1, 2], [4, 0]]
+    assert meanings("name,fur,fins,Notes\na,1,2,3\nb,4,0,7\n") == [[1, 2, 3], [4, 0, 7]]
+    with pytest.raises(InputError, match="'Total' seems to sum up"):
+        meanings("name,fur,fins\na,1,2\nb,4,0\nTotal,5,2\n")

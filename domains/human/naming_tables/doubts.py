@@ -10,7 +10,7 @@ from domains.errors import InputError
 from domains.human.naming_tables.options import SAME_OPTIONS, option
 from domains.human.naming_tables.roles import USUAL_HEADERS
 from domains.sheets import Column, Sheet, fold
-from domains.sheets.text import NUMBER
+from domains.sheets.text import NUMBER, REMARK_HEADERS, ROW_NUMBER_HEADERS
 from domains.stimuli import Floats, Integers
 
 REPEAT_HEADERS = (
@@ -23,8 +23,6 @@ STIMULUS_HEADERS = (
     r"((stimulus|chip|grid|munsell|mun|lab)_?)?(hue|value|chroma|lightness|saturation|row|col|column"
     r"|size|angle|distance|orientation|[vhclabrgxyz]\*?)(_?(coordinate|coord|position))?"
 )
-REMARK_HEADERS = r"(note|comment|remark)s?"
-ROW_NUMBER_HEADERS = r"|id|index|row|x|unnamed:_\d+"
 CLDF_KEYS = {"language_id", "parameter_id", "form"}
 CLDF_DETAILS = {"id", "local_id", "value", "segments", "source", "cognacy", "loan", "graphemes", "profile"}
 
