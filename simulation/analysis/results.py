@@ -235,6 +235,7 @@ def adopt_tables(folder: Path) -> None:
     """Let iicll replace a run's tables that came without their record, unless their columns were edited."""
     if names := [name for name in TABLES if is_unlisted(folder / f"{name}.csv")]:
         results = Results(folder)
-        is_old = results.stored.launches[0]["versions"].get("iicll", "0.1.0") == "0.1.0"
+        # 0.1 did not record `cluster`. The version that it gave was the installed one, and not its own.
+        is_old = "cluster" not in results.stored.launches[0]
         for name in names:
             adopt_table(folder / f"{name}.csv", getattr(results, name).columns, may_be_first_release=is_old)

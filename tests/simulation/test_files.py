@@ -187,6 +187,15 @@ def test_a_first_release_table_is_ours_after_a_migration_unless_it_gained_a_colu
     assert ("my_note" if is_edited else "carried") in pd.read_csv(path)
 
 
+def test_a_first_release_table_is_ours_whichever_version_was_installed_beside_its_code(tmp_path):
+    for name in ("run.sqlite", "generations.csv"):
+        shutil.copy(STORED / "format-1-plugins" / name, tmp_path)
+    with closing(sqlite3.connect(tmp_path / "run.sqlite")) as db, db:
+        db.execute("UPDATE launches SET json = json_set(json, '$.versions.iicll', '0.2.0')")
+    Results(tmp_path).write_tables()
+    assert "carried" in pd.read_csv(tmp_path / "generations.csv")
+
+
 def test_a_moved_folder_keeps_its_record(old_run, tmp_path):
     write_report([Results(old_run)])
     write_csv(old_run / "new.csv", [pd.DataFrame({"x": [1]})])
