@@ -159,9 +159,9 @@ def _refuse_columns_that_are_no_features(sheet: Sheet, features: Sequence[str]) 
     numbers = sheet.numbers(features)
     for position, name in enumerate(features):
         column, others = numbers[:, position], np.delete(numbers, position, axis=1)
-        numbers_the_rows = (
-            re.fullmatch(ROW_NUMBER_HEADERS, fold(name)) and (np.diff(np.sort(column)) == 1).all()
-        )
+        # "number" is not among the shared headers, since in a naming table it may be a count.
+        may_number_the_rows = re.fullmatch(f"{ROW_NUMBER_HEADERS}|number", fold(name))
+        numbers_the_rows = may_number_the_rows and (np.diff(np.sort(column)) == 1).all()
         sums_up = fold(name).rstrip(":") in SUMMARY_NAMES and any(
             np.allclose(column, each, rtol=0.01) for each in (others.sum(axis=1), others.mean(axis=1))
         )

@@ -158,7 +158,12 @@ def test_a_dataframe_keeps_all_its_digits_whatever_numpy_is_set_to_print():
 
 @pytest.mark.parametrize(
     ("header", "values", "cause"),
-    [("Unnamed: 0", "012", "number the rows"), ("X", "123", "number the rows"), ("Total", "345", "sum up")],
+    [
+        ("Unnamed: 0", "012", "number the rows"),
+        ("X", "123", "number the rows"),
+        ("Number", "123", "number the rows"),
+        ("Total", "345", "sum up"),
+    ],
 )
 def test_row_numbers_and_totals_are_not_taken_for_features(write, header, values, cause):
     def domain(name):
