@@ -24,9 +24,13 @@ SECRET_NAME = re.compile(r"(api.?key|secret|password|authorization|(access|auth|
 # A setting with one of these names may hold something else, as `sort_key` and `eos_token` do.
 _POSSIBLE_KEY_NAME = re.compile(r"(keys?|token|auth|credentials?)(_?\d+)?$|api.?key", re.I)
 # In an address, what follows one of these is a name.
-_BEFORE_A_NAME = ("deployments", "models", "projects", "locations", "endpoints", "model")
-# Model names and dates are broken up by hyphens and dots, and what is long in them is a word.
-_UNBROKEN_AND_NO_WORD = re.compile(r"(?<![A-Za-z0-9])(?![A-Z]?[a-z]+(?![A-Za-z0-9]))[A-Za-z0-9]{10}")
+_BEFORE_A_NAME = (
+    *("deployments", "models", "projects", "locations", "endpoints", "model"),
+    *("tree", "blob", "resolve", "commit", "revision"),
+)
+# Model names and dates are broken up by hyphens and dots. What is long in them is a word, such as
+# OpenHermes, which may end in a number.
+_UNBROKEN_AND_NO_WORD = re.compile(r"(?<![A-Za-z0-9])(?![A-Za-z]{3,15}\d{0,8}(?![A-Za-z0-9]))[A-Za-z0-9]{10}")
 _KEY_SHAPES = re.compile(
     r"""
     ya29\.[\w.-]+ | AIza[\w-]{30,}                      # Google
@@ -120,10 +124,13 @@ def _keys_in_setting(name: str, value: str) -> Iterator[str]:
 
 
 def _keys_in_address(name: str, address: str) -> Iterator[str]:
-    path, _, query = address.partition("://")[2].partition("?")
-    for before, segment in pairwise(path.split("/")):
+    scheme, _, rest = address.partition("://")
+    path, _, query = rest.partition("?")
+    # A server may take its key in the path. In an address such as s3://..., the path only names a file.
+    is_server = re.search(r"\b(http|ws|grpc)s?$", scheme, re.I)
+    for before, segment in pairwise(path.split("/") if is_server else ()):
         # Another setting may be the address of a model or of data, whose long name must stay readable.
-        is_suspect = name.lower().endswith(("url", "endpoint")) or _UNBROKEN_AND_NO_WORD.search(segment)
+        is_suspect = name.lower().endswith("url") or _UNBROKEN_AND_NO_WORD.search(segment)
         if is_suspect and before not in _BEFORE_A_NAME and _looks_random(segment):
             yield segment
     for before, value in parse_qsl(query.replace("+", "%2B")):

@@ -105,6 +105,28 @@ def test_a_key_in_any_address_is_not_stored_and_the_rest_still_binds(tmp_path, s
         launch("large")
 
 
+@pytest.mark.parametrize(
+    ("setting", "address"),
+    [
+        ("service", "https://example.org/teknium/OpenHermes-2.5-Mistral-7B"),
+        ("service", "https://example.org/lab/checkpoint10000_seed1"),
+        ("service", "https://example.org/lab/smol/tree/a10cc1512eabd3dde888204e902eca88bddb4951"),
+        ("service", "s3://lab/runs/0f8fad5b-d9cb-469f-a165-70867728950e"),
+        ("endpoint", "https://example.org/models/meta-llama/Llama-3.1-8B-Instruct"),
+        ("url", "https://example.org/v1?deployment=MobileLLaMA-1.4B-Base"),
+    ],
+)
+def test_a_model_in_an_address_keeps_its_name_and_the_kept_study_resumes(tmp_path, setting, address):
+    (tmp_path / "study.toml").write_text(
+        '[domain]\nkind = "tests.learners:Line"\n[chains]\nreplicates = 1\ngenerations = 1\n'
+        "vocabulary_sizes = [2]\nexamples_per_word = 2\n"
+        f'[agents.a]\nkind = "{__name__}:Addressed"\nsweep.{setting} = ["{address}"]\n'
+    )
+    simulation.run(tmp_path / "study.toml", tmp_path / "out", progress=False, report=False)
+    results = simulation.run(tmp_path / "out" / "study.toml", progress=False, report=False)
+    assert [status.agent for status in results.status] == [f"a[{setting}={address}]"]
+
+
 def test_a_merge_of_a_first_release_store_holds_none_of_its_keys_and_resumes(tmp_path, monkeypatch):
     monkeypatch.setenv("STORED_RUN_KEY", KEY)
     in_path = "path-5555555555-NotARealKey"
