@@ -128,9 +128,10 @@ def _keys_in_address(name: str, address: str) -> Iterator[str]:
     path, _, query = rest.partition("?")
     # A server may take its key in the path. In an address such as s3://..., the path only names a file.
     is_server = re.search(r"\b(http|ws|grpc)s?$", scheme, re.I)
+    # The address of a model or of data has a long name in it, which must stay readable.
+    may_hold_a_name = "/models/" in path or not name.lower().endswith("url")
     for before, segment in pairwise(path.split("/") if is_server else ()):
-        # Another setting may be the address of a model or of data, whose long name must stay readable.
-        is_suspect = name.lower().endswith("url") or _UNBROKEN_AND_NO_WORD.search(segment)
+        is_suspect = not may_hold_a_name or _UNBROKEN_AND_NO_WORD.search(segment)
         if is_suspect and before not in _BEFORE_A_NAME and _looks_random(segment):
             yield segment
     for before, value in parse_qsl(query.replace("+", "%2B")):

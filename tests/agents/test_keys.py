@@ -286,3 +286,10 @@ def test_the_terminal_shows_no_key_that_a_plug_in_prints_or_raises(tmp_path, mon
     assert "using [key]" in shown
     assert "404 at /[key]" in shown
     assert KEY not in shown
+
+
+def test_a_models_name_in_a_base_url_is_no_key():
+    model = "meta-llama/Llama-3.1-8B-Instruct"
+    settings = {"model": model, "base_url": f"https://router.example/models/{model}/v1"}
+    keys.remember_keys_in(settings)
+    assert hide_keys(settings) == settings
