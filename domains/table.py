@@ -135,8 +135,8 @@ class TableDomain(Domain):
 
 
 def _holds_remarks(column: Column) -> bool:
-    """A column headed "notes" is a feature if it is all numbers, as it may be for chords."""
-    return bool(re.fullmatch(REMARK_HEADERS, fold(column.name))) and not all(
+    """A column headed "notes" is a feature if it holds numbers, as it may for chords."""
+    return bool(re.fullmatch(REMARK_HEADERS, fold(column.name))) and not any(
         map(NUMBER.fullmatch, column.values)
     )
 

@@ -183,5 +183,7 @@ def test_remarks_are_no_features_and_a_row_of_totals_is_no_stimulus(write):
 
     assert meanings("name,fur,fins,Notes\na,1,2,checked\nb,4,0,\n") == [[1, 2], [4, 0]]
     assert meanings("name,fur,fins,Notes\na,1,2,3\nb,4,0,7\n") == [[1, 2, 3], [4, 0, 7]]
+    with pytest.raises(InputError, match="'Notes' is empty"):
+        meanings("name,fur,fins,Notes\na,1,2,3\nb,4,0,\n")
     with pytest.raises(InputError, match="'Total' seems to sum up"):
         meanings("name,fur,fins\na,1,2\nb,4,0\nTotal,5,2\n")
