@@ -8,12 +8,12 @@ Wherever a function takes `systems`, it takes one system or a batch of S, over n
 One system gives scalars and a batch gives arrays.
 """
 
-from metrics.distances import alignments, gnid, nid, transmission_error
+from metrics.distances import gnid, nid, transmission_error
 from metrics.fitting import COLLAPSED_BITS, FITS, Efficiency, Fit, efficiency
 from metrics.hulls import convexity
 from metrics.information import accuracy, complexity
 from metrics.meanings import gaussian_meanings, similarity_meanings
-from metrics.nearest import least_gnid
+from metrics.references import alignments, least_gnid
 from metrics.solver.bound import COLOR_BETAS, Bound, solve_bound
 from metrics.solver.cache import cached_bound
 from metrics.solver.equations import LARGE_DOMAIN

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from metrics.checks import Floats, Integers, checked_need
-from metrics.information import entropy, entropy_terms, mutual_information, without_rounding_error
+from metrics.information import entropy, mutual_information, without_rounding_error
 from metrics.systems import Score, SystemBatch, renumbered, word_totals
 
 
@@ -39,28 +39,6 @@ def transmission_error(a: ArrayLike, b: ArrayLike) -> Score:
         return without_rounding_error(2 * both - first - second)
 
     return _pairwise(a, b, None, variation)
-
-
-def alignments(systems: ArrayLike, references: ArrayLike, need: ArrayLike) -> Score:
-    """1 - NID of each system with each reference: (S, R), without the axis of a side that is one system."""
-    prior = checked_need(need)
-    batch = SystemBatch.of(systems, len(prior))
-    others = SystemBatch.of(references, len(prior), "references")
-    if not len(others):
-        raise ValueError("references is empty")
-    theirs = SystemBatch(others.labels()).used_words()
-    weighted = theirs.rows.T.toarray(order="C") * prior[:, None]
-    their_entropy = theirs.sum_by_system(entropy_terms(weighted.sum(axis=0)))
-    result = np.empty((len(batch), len(others)))
-    for chunk in batch.chunks(batch.width * max(weighted.shape) // 2 + 1):
-        ours = SystemBatch(batch[chunk].labels()).used_words()
-        our_entropy = ours.sum_by_system(entropy_terms(ours.rows @ prior))[:, None]
-        # One product holds the contingency tables of all pairs, side by side.
-        both = ours.sum_by_system(theirs.sum_by_system(entropy_terms(ours.rows @ weighted), axis=1))
-        result[chunk] = 1 - normalised_distance(
-            our_entropy + their_entropy - both, our_entropy, their_entropy
-        )
-    return batch.in_given_form(result[:, 0] if others.single else result)
 
 
 def nid_of_labels(a: Integers, b: Integers, need: Floats) -> Floats:

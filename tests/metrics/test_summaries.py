@@ -72,3 +72,15 @@ def test_the_least_gnid_is_the_least_of_the_pairs(soft):
     expected = np.where(leave_out, np.inf, pairs).min(axis=1)
     assert_allclose(metrics.least_gnid(systems, references, need, leave_out), [np.nan, *expected[1:]])
     assert metrics.least_gnid(systems[0], references, need) == pytest.approx(pairs[0].min())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_systems_with_long_runs_of_one_word_align_as_they_do_pair_by_pair(seed):
+    rng = np.random.default_rng(seed)
+    need = rng.dirichlet(np.full(40, 0.3))
+    # Each system changes its word at its own rate, from never to nearly always.
+    changes = rng.random((12, 40)) < np.linspace(0, 1, 12)[:, None]
+    systems = rng.integers(5, size=41)[changes.cumsum(axis=1)]
+    pairs = np.array([metrics.nid(system, systems, need) for system in systems])
+    assert_allclose(metrics.alignments(systems, systems, need), 1 - pairs, rtol=0, atol=1e-9)
+    assert (metrics.alignments(systems, systems, need).diagonal() == 1).all()
