@@ -6,6 +6,8 @@ import pytest
 import metrics
 from tests.metrics import plain
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("fit", "loss", "beta", "gnid", "nid"),

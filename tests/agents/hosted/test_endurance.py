@@ -24,6 +24,8 @@ from tests.agents.hosted.rig import (
 from tests.fakes import FakeGemini, Response, scripted
 from tests.fakes.gemini import PER_DAY, quota_error
 
+pytestmark = pytest.mark.slow
+
 ANSWER = AttemptResult(NextStep.ACCEPT, "ok", "Tovo")
 OVERLOADED = AttemptResult(NextStep.BACK_OFF, "http-503", "Overloaded")
 HTML_404 = Response(404, b"<html>Tunnel not found</html>")

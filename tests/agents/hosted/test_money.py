@@ -17,6 +17,8 @@ from tests.fakes import FakeGemini, Response
 from tests.fakes.gemini import error, reply
 from tests.fakes.server import DROP, HTML_502
 
+pytestmark = pytest.mark.slow
+
 PRICES = Prices(input=0.3, output=2.5)
 
 

@@ -24,6 +24,8 @@ from tests.agents.hosted.rig import (
 from tests.fakes import FakeGemini, Response, scripted
 from tests.fakes.server import DROP, HTML_502
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def server(back_end):

@@ -16,6 +16,8 @@ from simulation.reporting.browser import agents as browser_agents
 from simulation.reporting.browser.data import browser_data
 from simulation.reporting.comparison import Comparison
 
+pytestmark = pytest.mark.slow
+
 
 def text_of(path):
     return html.unescape(path.read_text(encoding="utf-8"))
@@ -119,7 +121,6 @@ def test_scoring_is_compared_by_content(chains, make_run, tiles, tmp_path):
         Comparison.of([chains, make_run(domain=Stretched())])
 
 
-@pytest.mark.slow
 def test_an_unfinished_run_says_so_and_why(make_run, reader):
     results = make_run({"early": reader(stop_at=1), "late": reader(stop_at=2), "nn": NearestNeighborAgent()})
     page = text_of(write_report([results]))

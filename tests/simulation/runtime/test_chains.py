@@ -20,6 +20,7 @@ def pairs(turns):
     return [(turn.stimulus.id, turn.label) for turn in turns]
 
 
+@pytest.mark.slow
 def test_every_trial_has_the_examples_history_and_order_of_the_method(tmp_path):
     spy, domain = Spy(), WCSColors()
     chains = Chains(vocabulary_sizes=[2, 14], replicates=2, generations=2)
