@@ -156,18 +156,27 @@ def _refuse_row_of_totals(sheet: Sheet, last_id: str, columns: Sequence[str]) ->
 
 def _refuse_columns_that_are_no_features(sheet: Sheet, features: Sequence[str]) -> None:
     """Every column of a table of meanings counts, so row numbers or totals would change all the scores."""
-    numbers = sheet.numbers(features)
-    for position, name in enumerate(features):
-        column, others = numbers[:, position], np.delete(numbers, position, axis=1)
-        # "number" is not among the shared headers, since in a naming table it may be a count.
-        may_number_the_rows = re.fullmatch(f"{ROW_NUMBER_HEADERS}|number", fold(name))
-        numbers_the_rows = may_number_the_rows and (np.diff(np.sort(column)) == 1).all()
-        sums_up = fold(name).rstrip(":") in SUMMARY_NAMES and any(
-            np.allclose(column, each, rtol=0.01) for each in (others.sum(axis=1), others.mean(axis=1))
+    for name in features:
+        if _numbers_the_rows(sheet, name):
+            role = "number the rows"
+        elif _sums_up_the_others(sheet, name, features):
+            role = "sum up the others"
+        else:
+            continue
+        raise InputError(
+            f"{sheet.name}: the column {name!r} seems to {role}. Delete it or, if it is a feature, rename it."
         )
-        if numbers_the_rows or sums_up:
-            role = "number the rows" if numbers_the_rows else "sum up the others"
-            raise InputError(
-                f"{sheet.name}: the column {name!r} seems to {role}. "
-                "Delete it or, if it is a feature, rename it."
-            )
+
+
+def _numbers_the_rows(sheet: Sheet, name: str) -> bool:
+    # "number" is not among the shared headers, since in a naming table it may be a count.
+    if not re.fullmatch(f"{ROW_NUMBER_HEADERS}|number", fold(name)):
+        return False
+    return bool((np.diff(np.sort(sheet.numbers([name])[:, 0])) == 1).all())
+
+
+def _sums_up_the_others(sheet: Sheet, name: str, features: Sequence[str]) -> bool:
+    if fold(name).rstrip(":") not in SUMMARY_NAMES:
+        return False
+    column, others = sheet.numbers([name])[:, 0], sheet.numbers([each for each in features if each != name])
+    return any(np.allclose(column, each, rtol=0.01) for each in (others.sum(axis=1), others.mean(axis=1)))
